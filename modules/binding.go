@@ -1,0 +1,99 @@
+package modules
+
+import (
+	"context"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+// Binding is an endpoint joined to a Go type, by seawall.Bind or an adapter. An
+// endpoint may have several. They share its guards and its invalidations, but
+// values of different types are cached apart. A binding lasts across reloads.
+type Binding interface {
+	Scope() Scope
+	Type() *Type
+
+	// Serve answers a call under the policy in force.
+	Serve(context.Context, Call) Result
+	// Invalidate drops keys in the context's partition. See [ErrPending].
+	Invalidate(ctx context.Context, keys ...string) error
+
+	// Restore makes the context and the read of a key for background work: it
+	// puts the partition back and parses the key.
+	Restore(context.Context, Key) (context.Context, Call, error)
+	// Hottest returns up to n of the keys in memory, the most read first.
+	Hottest(n int) []Key
+}
+
+// Key names an entry of an endpoint.
+type Key struct {
+	Partition string
+	Key       string
+}
+
+// Type describes the keys and values of a binding. Functions that a binding has
+// no use for are nil.
+type Type struct {
+	// Value is the Go type of the values, or nil if there are none.
+	Value reflect.Type
+	// Shape names the encoding. Bindings read each other's stored entries only
+	// if their shapes are equal.
+	Shape string
+	// Encode and Decode convert values for the store. Decode may keep its input.
+	Encode func(value any) ([]byte, error)
+	Decode func(data []byte) (any, error)
+	// Literal makes a new value from one that a policy spells out, given as JSON.
+	Literal func(json []byte) (any, error)
+	// Size is about how many bytes a value holds.
+	Size func(value any) int
+
+	// ParseKey turns a key's spelling back into [Call.Arg].
+	ParseKey func(key string) (any, error)
+	// Param finds a placeholder's value in [Call.Arg], and HasParam says
+	// beforehand whether it can.
+	Param    func(arg any, name string) (string, bool)
+	HasParam func(name string) bool
+
+	// Load is the loader of calls that bring none.
+	Load Loader
+	// Classify gives the outcome of a loader's error, or zero to pass. The
+	// application's classifier for the origin is asked first.
+	Classify func(error) Outcome
+	// Extras are what the application handed to modules from Go, such as a
+	// fallback function. A module finds its own with [Find].
+	Extras []any
+}
+
+// Runtime is an adapter's view of a client.
+type Runtime interface {
+	// Policy returns the policy in force. The pointer changes with each reload,
+	// so an adapter keeps what it derived beside it, and compares on each call.
+	Policy() *Policy
+	// Attach returns the scope's binding for t.Value, which it makes from t the
+	// first time. An origin's binding has only the origin's guards. Unlike Bind,
+	// it does not keep a reload from removing the endpoint.
+	Attach(s Scope, t Type) (Binding, error)
+	// InvalidateTags is seawall.Client.InvalidateTags.
+	InvalidateTags(ctx context.Context, tags ...string) error
+	// Counter returns a counter that appears in the statistics. The name is one
+	// of a fixed few, in snake_case.
+	Counter(name string) *atomic.Uint64
+	Logger() hclog.Logger
+}
+
+// Policy lists the scopes of a policy in the order of its files. Read it only.
+type Policy struct {
+	Origins   []Section
+	Endpoints []Section
+}
+
+// Section is one endpoint or origin of a policy.
+type Section struct {
+	Scope Scope
+	// Cached says that the endpoint keeps what it reads.
+	Cached bool
+	// Modules are its own enabled modules. See [Find].
+	Modules []Module
+}

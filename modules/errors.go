@@ -1,0 +1,93 @@
+package modules
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+var (
+	// ErrNotFound is how a loader says that the origin has no such thing.
+	ErrNotFound = errors.New("seawall: not found")
+	// ErrRefused matches every [Refusal].
+	ErrRefused = errors.New("seawall: refused")
+	// ErrLoading is the cause of a stale answer whose reload is still going on.
+	ErrLoading = errors.New("the load is still in progress")
+	// ErrTimeout is the cause of a context that a policy's deadline ended, which
+	// makes the attempt an origin failure. It matches [context.DeadlineExceeded].
+	ErrTimeout = fmt.Errorf("seawall: the origin took too long: %w", context.DeadlineExceeded)
+	// ErrPending says that an invalidation holds in this process, and will reach
+	// the others when the store is back.
+	ErrPending = errors.New("seawall: invalidated here, pending in the store")
+	// ErrNoPartition says that a partitioned endpoint got a context without one.
+	ErrNoPartition = errors.New("seawall: the context has no partition")
+	// ErrClosed says that the client is closed.
+	ErrClosed = errors.New("seawall: the client is closed")
+)
+
+// Refusal is the error of a call that was not let through to the origin.
+type Refusal struct {
+	// Module is the block that refused.
+	Module string
+	// Scope is the endpoint that was called: [Binding.Scope].
+	Scope  Scope
+	Reason error
+	// RetryAfter is when it is worth asking again, or zero if unknown.
+	RetryAfter time.Duration
+}
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("seawall: %s: refused by %s: %v", r.Scope, r.Module, r.Reason)
+}
+
+// Is matches [ErrRefused].
+func (r *Refusal) Is(target error) bool { return target == ErrRefused }
+
+func (r *Refusal) Unwrap() error { return r.Reason }
+
+// Permanent marks err as the caller's mistake. It returns nil for nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &permanentError{err}
+}
+
+// IsPermanent reports whether err was marked by [Permanent].
+func IsPermanent(err error) bool {
+	_, ok := errors.AsType[*permanentError](err)
+	return ok
+}
+
+type permanentError struct{ error }
+
+func (e *permanentError) Unwrap() error { return e.error }
+
+// RetryAfter marks err as a failure after which the origin wants to be left
+// alone for d. It returns nil for nil.
+func RetryAfter(err error, d time.Duration) error {
+	if err == nil {
+		return nil
+	}
+	return &delayedError{err, max(d, 0)}
+}
+
+// RetryDelay returns the delay that [RetryAfter] or a [Refusal] put in err, or
+// zero.
+func RetryDelay(err error) time.Duration {
+	if e, ok := errors.AsType[*delayedError](err); ok {
+		return e.delay
+	}
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		return r.RetryAfter
+	}
+	return 0
+}
+
+type delayedError struct {
+	error
+	delay time.Duration
+}
+
+func (e *delayedError) Unwrap() error { return e.error }
