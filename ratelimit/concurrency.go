@@ -1,0 +1,69 @@
+package ratelimit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/ratelimit/gate"
+)
+
+func init() {
+	modules.Register("concurrency", modules.Anywhere, func() modules.Module {
+		return &Concurrency{Max: 64, Wait: gate.DefaultWait}
+	})
+}
+
+var errNoSlot = errors.New("too many calls are in flight")
+
+// Concurrency is the concurrency block: a ceiling on this instance's origin
+// calls in flight.
+type Concurrency struct {
+	Max int `hcl:"max"`
+	// Wait is how long a caller without a copy may wait for a slot.
+	Wait time.Duration `hcl:"wait"`
+
+	slots *gate.Slots
+}
+
+// Validate implements [modules.Validator].
+func (c *Concurrency) Validate() error {
+	if c.Max < 1 || c.Max > maxLimit {
+		return modules.Invalid("max", "must be from 1 to %d; for no limit, set enabled = false", maxLimit)
+	}
+	return nil
+}
+
+// Provision implements [modules.Module].
+func (c *Concurrency) Provision(h modules.Host) error {
+	c.slots = modules.StateOf(h, func() *gate.Slots { return new(gate.Slots) })
+	h.Live(func() { c.slots.Set(c.Max) })
+	h.Use(modules.OrderConcurrency, func(next modules.Handler) modules.Handler {
+		return func(ctx context.Context, call modules.Call) modules.Result {
+			slot := c.slots.Take(ctx, call.Rank, c.Wait)
+			if slot == nil {
+				return gate.Deny(ctx, &call, "concurrency", errNoSlot, 0)
+			}
+			defer slot.Release()
+			return next(slot, call)
+		}
+	})
+	return nil
+}
+
+// Report implements [modules.Reporter].
+func (c *Concurrency) Report() modules.Report {
+	tally, used := c.slots.Tally()
+	return modules.Report{Metrics: append(tally.Metrics(),
+		modules.Metric{Name: "in_flight", Help: "Slots in use.", Value: float64(used)},
+		modules.Metric{Name: "slots", Help: "The most calls that may be in flight.", Value: float64(c.Max)},
+	)}
+}
+
+// Explain implements [modules.Explainer].
+func (c *Concurrency) Explain() modules.Explanation {
+	return modules.Explanation{Does: fmt.Sprintf(
+		"Each instance has at most %d origin calls in flight. Callers without a copy go first, and wait up to %v.", c.Max, c.Wait)}
+}

@@ -1,0 +1,149 @@
+package ratelimit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/ratelimit/gate"
+)
+
+func init() {
+	modules.Register("rate_limit", modules.Anywhere, func() modules.Module {
+		return &RateLimit{Limit: 100, Per: time.Second, Scope: ScopeInstance, Wait: gate.DefaultWait}
+	})
+}
+
+// The scopes of a rate limit.
+const (
+	ScopeInstance = "instance"
+	ScopeFleet    = "fleet"
+)
+
+// The bounds keep shares and bursts within what the ledger can count.
+const (
+	maxLimit     = 1_000_000_000
+	maxInstances = 10_000
+)
+
+var errOverRate = errors.New("the rate limit is reached")
+
+// RateLimit is the rate_limit block: a ceiling on origin calls over time.
+type RateLimit struct {
+	// Limit is the calls allowed in each Per.
+	Limit int           `hcl:"limit"`
+	Per   time.Duration `hcl:"per"`
+	// Burst is the calls that may be saved up. Zero is a tenth of Limit.
+	Burst int `hcl:"burst"`
+	// Scope says whether Limit is for each instance or for all together.
+	Scope string `hcl:"scope" oneof:"instance,fleet"`
+	// Instances is the fleet's usual size. It sets the share of an instance that
+	// cannot reach the store. Zero is taken as one.
+	Instances int `hcl:"instances"`
+	// Wait is how long a caller without a copy may wait for a token.
+	Wait time.Duration `hcl:"wait"`
+
+	share *share
+}
+
+// PerSecond returns the ceiling in calls a second.
+func (r *RateLimit) PerSecond() float64 { return float64(r.Limit) / r.Per.Seconds() }
+
+// BurstSize returns Burst, or its default.
+func (r *RateLimit) BurstSize() int {
+	if r.Burst > 0 {
+		return r.Burst
+	}
+	return max(r.Limit/10, 1)
+}
+
+// Validate implements [modules.Validator].
+func (r *RateLimit) Validate() error {
+	var errs []error
+	if r.Limit < 1 || r.Limit > maxLimit {
+		errs = append(errs, modules.Invalid("limit", "must be from 1 to %d; for no limit, set enabled = false", maxLimit))
+	}
+	if r.Per < time.Millisecond {
+		errs = append(errs, modules.Invalid("per", `must be at least "1ms"`))
+	}
+	if r.Burst > maxLimit {
+		errs = append(errs, modules.Invalid("burst", "must be at most %d", maxLimit))
+	}
+	if r.Instances > maxInstances {
+		errs = append(errs, modules.Invalid("instances", "must be at most %d", maxInstances))
+	}
+	return errors.Join(errs...)
+}
+
+// Provision implements [modules.Module].
+func (r *RateLimit) Provision(h modules.Host) error {
+	scope := h.Scope()
+	r.share = modules.StateOf(h, func() *share { return new(share) })
+	t := terms{perSecond: r.PerSecond(), burst: r.BurstSize(), instances: 1}
+	if r.Scope == ScopeFleet {
+		t.instances, t.store = max(r.Instances, 1), h.Store("")
+		r.warnOfFleet(h, t)
+	}
+	h.Live(func() { r.share.agree(t, scope) })
+	h.Go(func(ctx context.Context) { r.share.follow(ctx, h.Logger()) })
+
+	bucket := &r.share.bucket
+	h.Use(modules.OrderRateLimit, func(next modules.Handler) modules.Handler {
+		return func(ctx context.Context, call modules.Call) modules.Result {
+			if !prepaid(&call, scope, bucket) {
+				if ok, retryAfter := bucket.Take(ctx, call.Rank, r.Wait); !ok {
+					return gate.Deny(ctx, &call, "rate_limit", errOverRate, retryAfter)
+				}
+			}
+			return next(ctx, call)
+		}
+	})
+	return nil
+}
+
+func (r *RateLimit) warnOfFleet(h modules.Host, t terms) {
+	if t.store == nil {
+		h.Warn("scope", `is "fleet" but the policy has no store, so each instance uses limit / instances`)
+	}
+	if r.Instances == 0 {
+		h.Warn("instances", "is not set, so an instance that has not reached the store uses the whole limit")
+	}
+	if t.burst < t.instances {
+		h.Warn("burst", "is below instances; each instance may save up one call, so the fleet's burst is %d", t.instances)
+	}
+}
+
+// Report implements [modules.Reporter].
+func (r *RateLimit) Report() modules.Report {
+	report := modules.Report{Metrics: append(r.share.bucket.Tally().Metrics(),
+		modules.Metric{Name: modules.MetricCeiling, Help: "The declared limit, in calls a second.", Value: r.PerSecond()},
+		modules.Metric{Name: modules.MetricShare, Help: "The calls a second that this instance may make.", Value: r.share.bucket.Rate()},
+	)}
+	if r.Scope == ScopeFleet {
+		report.State = "alone"
+		members := r.share.fleetSize()
+		if members > 0 {
+			report.State = "shared"
+		}
+		report.Metrics = append(report.Metrics,
+			modules.Metric{Name: "members", Help: "Instances that share the limit, or 0 if unknown.", Value: float64(members)})
+	}
+	return report
+}
+
+// Explain implements [modules.Explainer].
+func (r *RateLimit) Explain() modules.Explanation {
+	who, storeDown := "Each instance makes", ""
+	if r.Scope == ScopeFleet {
+		who = "All instances together make"
+		storeDown = fmt.Sprintf("Each instance keeps its last share of the rate limit, up to %.4g calls a second.",
+			r.PerSecond()/float64(max(r.Instances, 1)))
+	}
+	return modules.Explanation{
+		Does: fmt.Sprintf("%s at most %d origin calls every %v, plus a burst of %d. Callers without a copy go first, and wait up to %v.",
+			who, r.Limit, r.Per, r.BurstSize(), r.Wait),
+		StoreDown: storeDown,
+	}
+}

@@ -1,0 +1,18 @@
+// Package ratelimit keeps an origin's load under a ceiling. It has three
+// blocks: rate_limit for calls over time, concurrency for calls in flight, and
+// slow_start for a ramp after a recovery.
+//
+// All three give scarce calls first to callers who have no copy to fall back on.
+package ratelimit
+
+import (
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/ratelimit/gate"
+)
+
+// prepaid reports whether a nested call can use the token that its outer
+// attempt took from bucket. Only the first can, so N requests cost N tokens.
+func prepaid(call *modules.Call, scope modules.Scope, bucket *gate.Bucket) bool {
+	outer := call.Within(scope)
+	return outer != nil && outer.Once(bucket)
+}

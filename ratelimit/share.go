@@ -1,0 +1,93 @@
+package ratelimit
+
+import (
+	"sync"
+
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/ratelimit/gate"
+)
+
+// part is a fraction of the limit, and of the burst. Instances agree on
+// fractions and not on rates, so a new limit holds at once, without the ledger.
+type part int64
+
+const whole part = 1_000_000_000
+
+func (p part) of(total float64) float64 { return total * float64(p) / float64(whole) }
+
+// tokens is the part of a burst, rounded down unless it is a hair short.
+func (p part) tokens(burst int) int { return int((p + 1).of(float64(burst))) }
+
+func partOf(n, total float64) part { return part(n / total * float64(whole)) }
+
+// terms are what the policy in force says of a limit.
+type terms struct {
+	perSecond float64
+	burst     int
+	instances int
+	store     modules.Store // nil unless a fleet shares the limit through one
+}
+
+// equal is the part that an instance may assume without being told.
+func (t terms) equal() part { return whole / part(t.instances) }
+
+// share is this instance's part of a limit. It lasts across reloads.
+type share struct {
+	bucket gate.Bucket
+
+	mu     sync.Mutex
+	terms  terms
+	part   part
+	member *member // nil without a ledger
+}
+
+// agree puts new terms in force.
+func (s *share) agree(t terms, scope modules.Scope) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	starting := s.terms.instances == 0
+	s.terms = t
+
+	switch {
+	case t.store == nil:
+		s.member = nil // the ledger forgets a silent member
+	case s.member == nil:
+		s.member = newMember(scope, s.bucket.Tally().Asked)
+	}
+	if s.member != nil && s.member.counted {
+		s.use(s.part)
+	} else {
+		s.use(t.equal())
+	}
+	if starting {
+		s.prime()
+	}
+}
+
+// prime gives a new bucket its first tokens. Were a fleet's buckets to start
+// full, each restart would mint a burst, which on an hourly quota is minutes of
+// calls. So they start with a second's worth, and ask the ledger for the rest.
+func (s *share) prime() {
+	tokens := max(s.part.tokens(s.terms.burst), 1)
+	if s.member != nil {
+		free := min(tokens, max(int(s.part.of(s.terms.perSecond)), 1))
+		s.member.owed = partOf(float64(tokens-free), float64(s.terms.burst))
+		tokens = free
+	}
+	s.bucket.Add(tokens)
+}
+
+func (s *share) use(p part) {
+	s.part = p
+	s.bucket.Set(p.of(s.terms.perSecond), p.tokens(s.terms.burst))
+}
+
+// fleetSize is how many instances the ledger has, or zero if it is not heard.
+func (s *share) fleetSize() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.member == nil {
+		return 0
+	}
+	return s.member.fleetSize
+}
