@@ -1,4 +1,7 @@
 // Package policy turns HCL files and run-time overrides into decoded modules.
+//
+// [Parse] does the work that depends on the text and the environment, once.
+// [File.Resolve] makes new modules from the result, as often as overrides change.
 package policy
 
 import (
@@ -55,6 +58,9 @@ type Section struct {
 	// Blocks are in alphabetical order, since the file's order means nothing.
 	Blocks []Block
 	Site   Site
+	// Faulty says that a mistake was reported and something is left out, so
+	// checks across blocks would mislead.
+	Faulty bool
 }
 
 // Attributes are an endpoint's own settings.

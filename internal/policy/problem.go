@@ -1,8 +1,13 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/hashicorp/hcl/v2"
 
 	"github.com/seawall/seawall/modules"
 )
@@ -12,6 +17,10 @@ type Position struct {
 	File   string `json:"file"`
 	Line   int    `json:"line,omitempty"`
 	Column int    `json:"column,omitempty"`
+}
+
+func positionOf(r hcl.Range) Position {
+	return Position{File: r.Filename, Line: r.Start.Line, Column: r.Start.Column}
 }
 
 func (p Position) String() string {
@@ -40,12 +49,42 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+// Sorted returns the problems in order of position, without repeats.
+func (ps Problems) Sorted() Problems {
+	return slices.Compact(slices.SortedFunc(slices.Values(ps), func(a, b Problem) int {
+		return cmp.Or(
+			cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line),
+			cmp.Compare(a.Column, b.Column), cmp.Compare(a.Message, b.Message))
+	}))
+}
+
+func (ps *Problems) add(at Position, format string, args ...any) {
+	*ps = append(*ps, Problem{Position: at, Message: fmt.Sprintf(format, args...)})
+}
+
+// err returns the problems as a reader should get them, or nil.
+func (ps Problems) err() error {
+	if len(ps) == 0 {
+		return nil
+	}
+	ps = ps.Sorted()
+	if len(ps) > maxProblems {
+		next := ps[maxProblems].Position
+		ps = ps[:maxProblems]
+		ps.add(next, "more mistakes follow; only the first %d are shown", maxProblems)
+	}
+	return ps
+}
+
 // Site is where a block and each of its settings were written.
 type Site struct {
 	// Title names the block in messages: endpoint "product": ttl.
 	Title    string
 	Block    Position
 	Settings map[string]Position
+
+	// hidden are the block's secrets and its values from env() and file().
+	hidden []string
 }
 
 // Problem places a message at a setting, or at the block if that was not set.
@@ -54,7 +93,19 @@ func (s Site) Problem(setting, message string) Problem {
 	if !ok {
 		at = s.Block
 	}
-	return Problem{Position: at, Message: s.Title + ": " + message}
+	return Problem{Position: at, Message: s.Title + ": " + s.scrub(message)}
+}
+
+// scrub removes hidden values that a module has put in its message. A very
+// short one goes only where it is quoted, or it would take parts of words along.
+func (s Site) scrub(message string) string {
+	for _, text := range s.hidden {
+		message = strings.ReplaceAll(message, strconv.Quote(text), placeholder)
+		if len(text) >= 4 {
+			message = strings.ReplaceAll(message, text, placeholder)
+		}
+	}
+	return message
 }
 
 // Problems places a module's error, which may join several.
