@@ -55,7 +55,7 @@ func partsOf(t reflect.Type, index []int, path []string) ([]part, error) {
 		// The exported fields of an embedded struct are in reach even if it is not.
 		promotes := f.Anonymous && f.Type.Kind() == reflect.Struct && !marshalsItself(f.Type)
 		if !f.IsExported() && !promotes {
-			return nil, p.blame(fmt.Errorf("keys that differ only in the unexported field %s would collide; export it, or give %s a MarshalText method", f.Name, t))
+			return nil, p.blame(fmt.Errorf("keys that differ only in the unexported field %s would collide; export it, or give %s a MarshalText method and embed no type that has one", f.Name, t))
 		}
 		inner, err := partsOf(f.Type, slices.Concat(index, f.Index), slices.Concat(path, []string{f.Name}))
 		if err != nil {

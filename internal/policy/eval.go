@@ -3,9 +3,6 @@ package policy
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -27,24 +24,9 @@ type evaluator struct {
 	fatal    Problems // for Parse to report
 }
 
-type local struct {
-	attribute *hclsyntax.Attribute
-	value     value
-	done, ok  bool
-}
-
 func (e *evaluator) fail(at hcl.Range, format string, args ...any) (value, bool) {
 	e.problems.add(positionOf(at), format, args...)
 	return value{}, false
-}
-
-// suggest stops once nobody will read the answer, since each search takes time
-// in proportion to the policy.
-func suggest[T any](problems Problems, word string, known map[string]T) string {
-	if len(problems) > maxProblems {
-		return ""
-	}
-	return DidYouMean(word, slices.Sorted(maps.Keys(known)))
 }
 
 // spend counts one use of data against the limit for the whole policy.
@@ -60,24 +42,32 @@ func (e *evaluator) spend(at Position, data any) bool {
 
 // evaluate returns false once it has reported why there is no value.
 func (e *evaluator) evaluate(expr hclsyntax.Expression) (value, bool) {
-	if !e.check(expr) {
+	uses, ok := e.check(expr)
+	// Locals go first, so that the stack holds one expression at a time.
+	for _, use := range uses {
+		name, _ := localName(use)
+		ok = e.settle(name, use.Range()) && ok
+	}
+	if !ok {
 		return value{}, false
 	}
 	return e.eval(expr)
 }
 
 // check finds the mistakes that need no evaluation, so that one in the
-// production arm of a conditional shows on a laptop too.
-func (e *evaluator) check(expr hclsyntax.Expression) bool {
+// production arm of a conditional shows on a laptop too. It returns the uses of locals.
+func (e *evaluator) check(expr hclsyntax.Expression) (uses []*hclsyntax.ScopeTraversalExpr, ok bool) {
 	before := len(e.problems)
 	_ = hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch node := node.(type) {
 		case *hclsyntax.ScopeTraversalExpr:
 			if name, ok := localName(node); !ok {
 				// The word is not repeated: it may be a password without its quotes.
-				e.fail(node.Range(), "text needs double quotes, and a local is written local.NAME")
+				e.fail(node.Range(), "unknown name: put text in double quotes, write a local as local.NAME, and a literal ${ as $${")
 			} else if e.locals[name] == nil {
 				e.fail(node.Range(), "unknown local %s%s", quote(name), suggest(e.problems, name, e.locals))
+			} else {
+				uses = append(uses, node)
 			}
 		case *hclsyntax.FunctionCallExpr:
 			e.checkCall(node)
@@ -86,15 +76,7 @@ func (e *evaluator) check(expr hclsyntax.Expression) bool {
 		}
 		return nil
 	})
-	return len(e.problems) == before
-}
-
-func localName(expr *hclsyntax.ScopeTraversalExpr) (string, bool) {
-	if len(expr.Traversal) < 2 || expr.Traversal.RootName() != "local" {
-		return "", false
-	}
-	step, ok := expr.Traversal[1].(hcl.TraverseAttr)
-	return step.Name, ok
+	return uses, len(e.problems) == before
 }
 
 func (e *evaluator) eval(expr hclsyntax.Expression) (value, bool) {
@@ -118,8 +100,8 @@ func (e *evaluator) eval(expr hclsyntax.Expression) (value, bool) {
 		return e.eval(expr.Wrapped)
 	case *hclsyntax.ScopeTraversalExpr:
 		name, _ := localName(expr)
-		v, ok := e.local(name, expr.Range())
-		if !ok || !e.spend(positionOf(expr.Range()), v.data) {
+		v := e.locals[name].value
+		if !e.spend(positionOf(expr.Range()), v.data) {
 			return value{}, false
 		}
 		return e.traverse(v, expr.Traversal[2:])
@@ -241,72 +223,4 @@ func (e *evaluator) object(expr *hclsyntax.ObjectConsExpr) (value, bool) {
 		private, allOK = private || key.private || v.private, allOK && ok
 	}
 	return value{fields, private}, allOK
-}
-
-func (e *evaluator) local(name string, usedAt hcl.Range) (value, bool) {
-	l := e.locals[name]
-	if l.done {
-		return l.value, l.ok
-	}
-	if loop := cycle(e.chain, name); loop != "" {
-		return e.fail(usedAt, "locals form a cycle: %s", loop)
-	}
-	if len(e.chain) >= maxChain {
-		e.fatal.add(positionOf(usedAt), "locals use each other more deeply than the limit of %d", maxChain)
-		return value{}, false
-	}
-	e.chain = append(e.chain, name)
-	l.value, l.ok = e.evaluate(l.attribute.Expr)
-	l.done = true
-	e.chain = e.chain[:len(e.chain)-1]
-	return l.value, l.ok
-}
-
-// cycle spells the loop that next would close, or returns "".
-func cycle(chain []string, next string) string {
-	start := slices.Index(chain, next)
-	if start < 0 {
-		return ""
-	}
-	return strings.Join(chain[start:], " -> ") + " -> " + next
-}
-
-func (e *evaluator) traverse(v value, steps hcl.Traversal) (value, bool) {
-	for _, step := range steps {
-		var key value
-		switch step := step.(type) {
-		case hcl.TraverseAttr:
-			key.data = step.Name
-		case hcl.TraverseIndex:
-			key.data = plain(step.Key)
-		}
-		var ok bool
-		if v, ok = e.index(v, key, step.SourceRange()); !ok {
-			return v, false
-		}
-	}
-	return v, true
-}
-
-func (e *evaluator) index(collection, key value, at hcl.Range) (value, bool) {
-	name, _ := asText(key.data)
-	switch data := collection.data.(type) {
-	case map[string]any:
-		if item, ok := data[name]; ok {
-			return value{item, collection.private}, true
-		}
-		if key.private {
-			return e.fail(at, "the object has no such key; the key came from env() or file()")
-		}
-		if collection.private {
-			return e.fail(at, "the object has no key %s", quote(name))
-		}
-		return e.fail(at, "the object has no key %s%s", quote(name), suggest(e.problems, name, data))
-	case []any:
-		if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(data) {
-			return value{data[i], collection.private}, true
-		}
-		return e.fail(at, "the index must be a whole number below %d, the length of the list", len(data))
-	}
-	return e.fail(at, "only a list or an object has items")
 }

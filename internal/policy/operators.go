@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math/big"
 	"reflect"
+	"strconv"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -105,4 +106,44 @@ func (e *evaluator) arithmetic(op *hclsyntax.Operation, left, right value, at hc
 		return e.fail(at, "the result is beyond the limits for a number")
 	}
 	return value{n, left.private || right.private}, true
+}
+
+func (e *evaluator) traverse(v value, steps hcl.Traversal) (value, bool) {
+	for _, step := range steps {
+		var key value
+		switch step := step.(type) {
+		case hcl.TraverseAttr:
+			key.data = step.Name
+		case hcl.TraverseIndex:
+			key.data = plain(step.Key)
+		}
+		var ok bool
+		if v, ok = e.index(v, key, step.SourceRange()); !ok {
+			return v, false
+		}
+	}
+	return v, true
+}
+
+func (e *evaluator) index(collection, key value, at hcl.Range) (value, bool) {
+	name, _ := asText(key.data)
+	switch data := collection.data.(type) {
+	case map[string]any:
+		if item, ok := data[name]; ok {
+			return value{item, collection.private}, true
+		}
+		if key.private {
+			return e.fail(at, "the object has no such key; the key came from env() or file()")
+		}
+		if collection.private {
+			return e.fail(at, "the object has no key %s", quote(name))
+		}
+		return e.fail(at, "the object has no key %s%s", quote(name), suggest(e.problems, name, data))
+	case []any:
+		if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(data) {
+			return value{data[i], collection.private}, true
+		}
+		return e.fail(at, "the index must be a whole number below %d, the length of the list", len(data))
+	}
+	return e.fail(at, "only a list or an object has items")
 }

@@ -146,27 +146,6 @@ func attributesOf(b *hclsyntax.Block) []*hclsyntax.Attribute {
 	})
 }
 
-func (p *parser) readLocals(blocks hclsyntax.Blocks) {
-	var all []*hclsyntax.Attribute
-	for _, b := range blocks {
-		if b.Type != "locals" {
-			continue
-		}
-		p.refuseInnerBlocks("locals", b)
-		for _, a := range attributesOf(b) {
-			if !p.declare("local "+quote(a.Name), positionOf(a.NameRange)) {
-				p.secrets = append(p.secrets, a)
-				continue
-			}
-			p.locals[a.Name] = &local{attribute: a}
-			all = append(all, a)
-		}
-	}
-	for _, a := range all {
-		p.local(a.Name, a.NameRange)
-	}
-}
-
 func (p *parser) readTopLevel(b *hclsyntax.Block) {
 	at := positionOf(b.TypeRange)
 	switch b.Type {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,7 +19,7 @@ func DidYouMean(word string, known []string) string {
 	best, least := "", min(3, (len(word)+3)/3)+1
 	for _, candidate := range known {
 		lower := strings.ToLower(candidate)
-		distance := levenshtein.Distance(word, lower, levenshtein.NewParams().MaxCost(least))
+		distance := levenshtein.Distance(word, lower, nil)
 		if len(word) >= 3 && len(lower) >= 3 && (strings.Contains(lower, word) || strings.Contains(word, lower)) {
 			distance = min(distance, 2)
 		}
@@ -29,6 +31,15 @@ func DidYouMean(word string, known []string) string {
 		return ""
 	}
 	return "; did you mean " + strconv.Quote(best) + "?"
+}
+
+// suggest stops once nobody will read the answer, since each search takes time
+// in proportion to the policy.
+func suggest[T any](problems Problems, word string, known map[string]T) string {
+	if len(problems) > maxProblems {
+		return ""
+	}
+	return DidYouMean(word, slices.Sorted(maps.Keys(known)))
 }
 
 // choices suggests a word of a short list, or else gives the list.
