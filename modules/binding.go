@@ -23,6 +23,9 @@ type Binding interface {
 	// Restore makes the context and the read of a key for background work: it
 	// puts the partition back and parses the key.
 	Restore(context.Context, Key) (context.Context, Call, error)
+	// Prime runs a query under the guards and caches the values that it returns,
+	// by key, where there is no fresh copy and no invalidation since it began.
+	Prime(ctx context.Context, query func(context.Context) (map[string]any, error)) error
 	// Hottest returns up to n of the keys in memory, the most read first.
 	Hottest(n int) []Key
 }

@@ -1,0 +1,143 @@
+// Package engine runs calls under a policy. It owns the hard concurrency (the
+// tiers, flights, leases, invalidation and reloads) and knows no module by name.
+//
+// A read starts in binding.go, looks for a copy in lookup.go, joins a load in
+// flight.go, which load.go runs, and reaches the origin in attempt.go.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/seawall/seawall/internal/policy"
+	"github.com/seawall/seawall/modules"
+)
+
+// closeGrace is how long Close waits for loaders that ignore their context.
+const closeGrace = 5 * time.Second
+
+// Options are what the application gives from Go.
+type Options struct {
+	Logger hclog.Logger
+	// Extras go to the stores.
+	Extras []any
+	// Classifiers are by origin, or by endpoint.
+	Classifiers map[string]func(error) modules.Outcome
+	Middleware  []Middleware
+	Listeners   []func(modules.Event)
+	// PartitionOf and WithPartition move a partition out of and into a context.
+	PartitionOf   func(context.Context) string
+	WithPartition func(context.Context, string) context.Context
+}
+
+// Middleware is a handler that stands in every endpoint's chain.
+type Middleware struct {
+	At   modules.Order
+	Wrap func(modules.Scope, modules.Handler) modules.Handler
+}
+
+// Engine is the machinery behind a client.
+type Engine struct {
+	opts  Options
+	log   hclog.Logger
+	epoch time.Time
+	// ctx ends at Close, and with it every load and loop.
+	ctx    context.Context
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
+
+	current atomic.Pointer[generation]
+	journal journal
+	outbox  outbox
+	events  eventLog
+	inbox   atomic.Pointer[func([]byte)]
+
+	counters sync.Map // name → *atomic.Uint64
+
+	// mu orders loads of a policy, binds and Close. Calls never take it.
+	mu     sync.Mutex
+	closed bool
+	sites  map[modules.Scope]*site
+	// places remembers where each block stood in a chain, so that one which is
+	// switched off is still listed there.
+	places map[string]modules.Order
+}
+
+// New returns an engine that needs a Load before anything else but Close.
+func New(opts Options) *Engine {
+	e := &Engine{
+		opts:   opts,
+		log:    opts.Logger,
+		epoch:  time.Now(),
+		sites:  map[modules.Scope]*site{},
+		places: map[string]modules.Order{},
+	}
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.journal.init()
+	e.outbox.init()
+	e.current.Store(newGeneration(e, &policy.Policy{}))
+	e.tasks.Go(e.sweep)
+	e.tasks.Go(e.redeliver)
+	e.startListeners()
+	return e
+}
+
+// now is the monotonic time since the engine began, which is all that entries
+// keep: it is half the cost of time.Now and a third of the size.
+func (e *Engine) now() time.Duration { return time.Since(e.epoch) }
+
+// Logger returns the client's logger.
+func (e *Engine) Logger() hclog.Logger { return e.log }
+
+// Counter returns an adapter's counter.
+func (e *Engine) Counter(name string) *atomic.Uint64 {
+	counter, _ := e.counters.LoadOrStore(name, new(atomic.Uint64))
+	return counter.(*atomic.Uint64)
+}
+
+// Policy returns the scopes and modules in force.
+func (e *Engine) Policy() *modules.Policy { return e.current.Load().outline }
+
+// Close lets modules drain, ends the loads in flight and releases everything.
+// Its error says what was left undone.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	closed := e.closed
+	e.closed = true
+	e.mu.Unlock()
+	if closed {
+		return nil
+	}
+
+	// With closed set, neither the generation nor the sites change again.
+	last := e.current.Load()
+	errs := last.drain()
+	for _, s := range e.sites {
+		for _, b := range s.bindings {
+			b.view.Store(&view{scope: b.Scope()})
+		}
+	}
+	if left := e.flushOutbox(); left > 0 {
+		errs = append(errs, fmt.Errorf("seawall: %d invalidations never reached the store", left))
+	}
+	e.cancel()
+	last.retire()
+
+	done := make(chan struct{})
+	go func() {
+		e.tasks.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(closeGrace):
+		errs = append(errs, fmt.Errorf("seawall: calls are still running %v after Close", closeGrace))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/seawall/seawall/internal/policy"
+	"github.com/seawall/seawall/modules"
+)
+
+type hostKey struct {
+	site  modules.Scope
+	block string
+}
+
+// host is the [modules.Host] of one block in one generation.
+type host struct {
+	g     *generation
+	scope modules.Scope
+	block policy.Block
+	peers []modules.Module
+	kept  *keptState
+
+	uses    []use
+	plans   []func(*modules.Plan)
+	live    []func()
+	work    []func(context.Context)
+	binders []func(modules.Binding) (func(context.Context), error)
+
+	// after is closed when the block's work under earlier policies has ended,
+	// and stopped when this host's has too.
+	after   <-chan struct{}
+	stopped chan struct{}
+	running sync.WaitGroup
+}
+
+type use struct {
+	at   modules.Order
+	wrap modules.Middleware
+}
+
+// keptState is what a block keeps across reloads.
+type keptState struct {
+	value any
+	hosts atomic.Int32
+}
+
+// provision sets up the enabled blocks of a section.
+func (g *generation) provision(s, origin *policy.Section, old *generation) (problems policy.Problems) {
+	peers := append(enabledModules(s), enabledModules(origin)...)
+	for _, block := range s.Blocks {
+		if !block.Enabled {
+			continue
+		}
+		key := hostKey{siteKey(s.Scope), block.Name}
+		h := &host{g: g, scope: s.Scope, block: block, peers: peers, kept: &keptState{}, stopped: make(chan struct{})}
+		if was := old.hosts[key]; was != nil {
+			h.kept, h.after = was.kept, was.stopped
+		}
+		h.kept.hosts.Add(1)
+		g.hosts[key] = h
+		// A faulty section lacks blocks, so complaints of the rest would mislead.
+		if err := block.Module.Provision(h); !s.Faulty {
+			problems = append(problems, block.Site.Problems(err)...)
+		}
+	}
+	return problems
+}
+
+func enabledModules(s *policy.Section) (enabled []modules.Module) {
+	if s == nil {
+		return nil
+	}
+	for _, block := range s.Blocks {
+		if block.Enabled {
+			enabled = append(enabled, block.Module)
+		}
+	}
+	return enabled
+}
+
+func (h *host) Scope() modules.Scope            { return h.scope }
+func (h *host) Peers() []modules.Module         { return h.peers }
+func (h *host) Store(name string) modules.Store { return h.g.store(name) }
+func (h *host) Plan(adjust func(*modules.Plan)) { h.plans = append(h.plans, adjust) }
+func (h *host) Live(apply func())               { h.live = append(h.live, apply) }
+func (h *host) Go(work func(context.Context))   { h.work = append(h.work, work) }
+func (h *host) On(handle func(modules.Event))   { h.g.handlers = append(h.g.handlers, handle) }
+
+func (h *host) Use(at modules.Order, wrap modules.Middleware) {
+	h.uses = append(h.uses, use{at, wrap})
+}
+
+func (h *host) OnBind(prepare func(modules.Binding) (func(context.Context), error)) {
+	h.binders = append(h.binders, prepare)
+}
+
+func (h *host) State(create func() any) any {
+	if h.kept.value == nil {
+		h.kept.value = create()
+	}
+	return h.kept.value
+}
+
+func (h *host) Emit(event modules.Event) {
+	event.Scope, event.Module = h.scope, h.block.Name
+	h.g.e.Emit(event)
+}
+
+func (h *host) Warn(setting, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	h.g.warnings = append(h.g.warnings, h.block.Site.Problem(setting, message))
+}
+
+func (h *host) Logger() hclog.Logger {
+	return h.g.e.log.Named(h.block.Name).With(scopeFields(h.scope)...)
+}
+
+func (h *host) start(work func(context.Context)) {
+	h.running.Go(func() {
+		h.awaitEarlierWork()
+		if h.g.ctx.Err() == nil {
+			work(h.g.ctx)
+		}
+	})
+}
+
+func (h *host) awaitEarlierWork() {
+	if h.after != nil {
+		<-h.after
+	}
+}
+
+func (h *host) awaitWork() {
+	h.awaitEarlierWork()
+	h.running.Wait()
+	close(h.stopped)
+}
+
+func (h *host) cleanup() {
+	if c, ok := h.block.Module.(modules.Cleaner); ok {
+		h.logFailure(c.Cleanup())
+	}
+	if h.kept.hosts.Add(-1) > 0 {
+		return
+	}
+	if c, ok := h.kept.value.(io.Closer); ok {
+		h.logFailure(c.Close())
+	}
+}
+
+func (h *host) logFailure(err error) {
+	if err != nil {
+		h.Logger().Warn("cleanup failed", "error", err)
+	}
+}
