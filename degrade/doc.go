@@ -1,0 +1,3 @@
+// Package degrade has the blocks that keep an endpoint answering when it has no
+// fresh value: stale, fallback and cache_outage.
+package degrade

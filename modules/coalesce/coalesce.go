@@ -1,0 +1,65 @@
+// Package coalesce has the block that says who shares a load.
+package coalesce
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/modules/timeout"
+)
+
+func init() {
+	modules.Register("coalesce", modules.InEndpoint, func() modules.Module {
+		return &Coalesce{Scope: string(modules.CoalesceFleet)}
+	})
+}
+
+// shortestLease leaves time for a renewal to make its round trip.
+const shortestLease = 100 * time.Millisecond
+
+// Coalesce is the coalesce block. A cached endpoint without one behaves as with
+// its defaults.
+type Coalesce struct {
+	// Scope is who shares a load. The fleet can only on a cached endpoint with a
+	// store; elsewhere "fleet" means "instance".
+	Scope string `hcl:"scope" oneof:"fleet,instance,none"`
+	// Lease is how long a dead instance can hold up a key. Zero means 3s.
+	Lease time.Duration `hcl:"lease"`
+}
+
+// Validate implements [modules.Validator].
+func (c *Coalesce) Validate() error {
+	if c.Lease != 0 && c.Lease < shortestLease {
+		return modules.Invalid("lease", "must be at least %v", shortestLease)
+	}
+	return nil
+}
+
+// Provision implements [modules.Module].
+func (c *Coalesce) Provision(h modules.Host) error {
+	if t, ok := modules.Find[*timeout.Timeout](h.Peers()); ok && c.Lease != 0 && c.Lease < t.After {
+		h.Warn("lease", "lease is shorter than the timeout, %v, so a slow load depends on renewing it, and a pause can add a second load", t.After)
+	}
+	h.Plan(func(p *modules.Plan) {
+		p.Coalesce = modules.Coalesce(c.Scope)
+		if c.Lease != 0 {
+			p.Lease = c.Lease
+		}
+	})
+	// The flight is the engine's. This only lists the block in its place.
+	h.Use(modules.OrderFlight, func(next modules.Handler) modules.Handler { return next })
+	return nil
+}
+
+// Explain implements [modules.Explainer].
+func (c *Coalesce) Explain() modules.Explanation {
+	if c.Scope == string(modules.CoalesceNone) {
+		return modules.Explanation{Does: "Each caller without a fresh copy loads for itself."}
+	}
+	e := modules.Explanation{Does: fmt.Sprintf("Callers of one key share one load in the %s.", c.Scope)}
+	if c.Scope == string(modules.CoalesceFleet) {
+		e.StoreDown = "A key has one load in each instance."
+	}
+	return e
+}

@@ -1,0 +1,94 @@
+// Package lifetime has the blocks that say how long a result lives: ttl,
+// negative and refresh.
+package lifetime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/ratelimit"
+)
+
+func init() {
+	modules.Register("ttl", modules.InEndpoint, func() modules.Module { return new(TTL) })
+}
+
+// longest keeps sums of lifetimes far from overflowing.
+const longest = 10 * 365 * 24 * time.Hour
+
+// TTL is the ttl block, which turns caching on.
+type TTL struct {
+	// Fresh is how long a value is served without asking the origin.
+	Fresh time.Duration `hcl:"fresh,required"`
+	// Jitter shortens each lifetime by a random share of up to this much.
+	Jitter float64 `hcl:"jitter"`
+	// Hold lets a copy outlive an invalidation until it is this old.
+	Hold time.Duration `hcl:"hold"`
+}
+
+// Validate implements [modules.Validator].
+func (t *TTL) Validate() error {
+	var errs []error
+	if t.Fresh == 0 || t.Fresh > longest {
+		errs = append(errs, modules.Invalid("fresh", `must be above zero and at most ten years, since every entry expires: write fresh = "5m", or leave ttl out for no caching`))
+	} else if t.Hold > t.Fresh {
+		errs = append(errs, modules.Invalid("hold", "must not be longer than fresh, %v", t.Fresh))
+	}
+	if t.Jitter >= 1 {
+		errs = append(errs, modules.Invalid("jitter", "is a share of the lifetime and must be below 1, such as 0.1"))
+	}
+	return errors.Join(errs...)
+}
+
+// Provision implements [modules.Module].
+func (t *TTL) Provision(h modules.Host) error {
+	t.advise(h)
+	h.Plan(func(p *modules.Plan) { p.Fresh, p.Hold = t.Fresh, t.Hold })
+	h.Use(modules.OrderTTL, func(next modules.Handler) modules.Handler {
+		return func(ctx context.Context, call modules.Call) modules.Result {
+			res := next(ctx, call)
+			res.Fresh = min(res.Fresh, t.Fresh-time.Duration(rand.Float64()*t.Jitter*float64(t.Fresh)))
+			return res
+		}
+	})
+	return nil
+}
+
+func (t *TTL) advise(h modules.Host) {
+	if t.Jitter == 0 {
+		h.Warn("jitter", "without jitter, entries that were loaded together expire together; try jitter = 0.1")
+	}
+	if _, ok := modules.Find[*ratelimit.RateLimit](h.Peers()); !ok {
+		h.Warn("", "no rate_limit stands behind this cache, so the origin gets every call when the cache is lost")
+	}
+	if n, ok := modules.Find[*Negative](h.Peers()); !ok || n.Error == 0 {
+		h.Warn("", `without a failure lifetime, every call for a failing key asks the origin again; try negative { error = "%v" }`,
+			min(2*time.Second, t.Fresh/2))
+	}
+}
+
+// Explain implements [modules.Explainer].
+func (t *TTL) Explain() modules.Explanation {
+	does := fmt.Sprintf("A value is fresh for %v", t.Fresh)
+	if t.Jitter > 0 {
+		does += fmt.Sprintf(", less up to %.3g%% at random", t.Jitter*100)
+	}
+	if t.Hold > 0 {
+		does += fmt.Sprintf(", and for its first %v even if it is invalidated", t.Hold)
+	}
+	return modules.Explanation{Does: does + ".", OriginDown: "Fresh copies are served as usual."}
+}
+
+// Of returns the ttl block beside a module that means nothing without one. If
+// there is none it warns, which is no error, so that ttl can be switched off.
+func Of(h modules.Host) (*TTL, bool) {
+	t, ok := modules.Find[*TTL](h.Peers())
+	if !ok {
+		h.Warn("", "this does nothing, since without a ttl block the endpoint is not cached")
+	}
+	return t, ok
+}
