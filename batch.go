@@ -1,0 +1,125 @@
+package seawall
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/seawall/seawall/internal/engine"
+	"github.com/seawall/seawall/modules"
+)
+
+// maxBatch bounds one GetMany, in which each missing key has a goroutine.
+const maxBatch = 10_000
+
+type batchFunc[K comparable, V any] func(context.Context, []K) (map[K]V, error)
+
+// WithBatch lets [Endpoint.GetMany] load its missing keys in one origin call. A
+// key that the map lacks is not found or, if there is an error too, has failed.
+// Tags and lifetimes that the function sets apply to all its keys.
+func WithBatch[K comparable, V any](load func(context.Context, []K) (map[K]V, error)) BindOption {
+	return BindOption{"WithBatch", batchFunc[K, V](load)}
+}
+
+// GetMany is [Endpoint.Get] for up to 10,000 keys. It reads the store once and,
+// with [WithBatch], asks the origin once, for the keys that nobody is loading
+// already. Each key is cached, and degrades, on its own.
+//
+// Keys that are not found are left out. If others have no answer, GetMany
+// returns what there is and a [*BatchError].
+func (e *Endpoint[K, V]) GetMany(ctx context.Context, keys []K, opts ...CallOption) (map[K]V, error) {
+	if len(keys) > maxBatch {
+		return nil, Permanent(fmt.Errorf("seawall: %s: GetMany was given %d keys, and the limit is %d", e.binding.Scope(), len(keys), maxBatch))
+	}
+	var (
+		values = make(map[K]V, len(keys))
+		failed BatchError[K]
+		asked  []K
+		calls  []modules.Call
+		seen   = make(map[K]struct{}, len(keys))
+	)
+	for _, key := range keys {
+		if _, repeat := seen[key]; repeat {
+			continue
+		}
+		seen[key] = struct{}{}
+		if call, err := e.call(modules.OpGet, key, opts); err != nil {
+			failed.add(key, err)
+		} else {
+			asked, calls = append(asked, key), append(calls, call)
+		}
+	}
+	for i, res := range e.binding.ServeMany(ctx, calls, e.batch.over(asked)) {
+		err := res.Err
+		if err == nil {
+			values[asked[i]], err = e.own(res.Value)
+		}
+		if err != nil && res.Outcome != modules.OutcomeNotFound {
+			delete(values, asked[i])
+			failed.add(asked[i], err)
+		}
+	}
+	if len(failed.Keys) > 0 {
+		return values, &failed
+	}
+	return values, nil
+}
+
+func (load batchFunc[K, V]) over(keys []K) engine.BatchLoader {
+	if load == nil {
+		return nil
+	}
+	return func(ctx context.Context, indexes []int, found func(int, any)) error {
+		missing := make([]K, len(indexes))
+		for n, i := range indexes {
+			missing[n] = keys[i]
+		}
+		values, err := load(ctx, missing)
+		for _, i := range indexes {
+			if v, ok := values[keys[i]]; ok {
+				found(i, v)
+			}
+		}
+		return err
+	}
+}
+
+// Load makes a batch function the loader of an endpoint that has no other.
+func (load batchFunc[K, V]) Load(ctx context.Context, call modules.Call) (any, error) {
+	key := call.Arg.(K)
+	values, err := load(ctx, []K{key})
+	if v, ok := values[key]; ok {
+		return v, nil
+	}
+	if err == nil {
+		err = ErrNotFound
+	}
+	return nil, err
+}
+
+// BatchError names the keys of a GetMany that have no answer. It matches each of
+// their errors under [errors.Is].
+type BatchError[K comparable] struct {
+	// Errs[i] is why Keys[i] is missing.
+	Keys []K
+	Errs []error
+}
+
+func (e *BatchError[K]) add(key K, err error) {
+	e.Keys, e.Errs = append(e.Keys, key), append(e.Errs, err)
+}
+
+func (e *BatchError[K]) Error() string {
+	const shown = 5
+	names := make([]string, 0, shown+1)
+	for _, key := range e.Keys[:min(len(e.Keys), shown)] {
+		names = append(names, fmt.Sprintf("%q", fmt.Sprint(key)))
+	}
+	if more := len(e.Keys) - shown; more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Sprintf("seawall: no answer for %s: %v", strings.Join(names, ", "), e.Errs[0])
+}
+
+func (e *BatchError[K]) Unwrap() []error { return slices.Clone(e.Errs) }

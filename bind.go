@@ -1,0 +1,192 @@
+package seawall
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+
+	"github.com/seawall/seawall/degrade"
+	"github.com/seawall/seawall/internal/codec"
+	"github.com/seawall/seawall/internal/keys"
+	"github.com/seawall/seawall/modules"
+)
+
+// Bind joins an endpoint of the policy to the function that loads its values.
+// Bind once and keep the result: it follows reloads, and a reload that drops the
+// endpoint is refused. Load may be nil if each call brings [WithLoader].
+//
+// K is a string, an integer, a text marshaler or a struct of those. Bind refuses
+// a K whose values could collide, and a fallback value that does not fit V.
+//
+// On a cached endpoint the loader runs on a goroutine of its own, with the
+// values of the first caller's context and the policy's deadline. A panic in it
+// becomes an error.
+func Bind[K comparable, V any](c *Client, endpoint string, load func(context.Context, K) (V, error), opts ...BindOption) (*Endpoint[K, V], error) {
+	b := binder[K, V]{client: c, name: endpoint, codec: defaultCodec[V](), ep: &Endpoint[K, V]{}}
+	if err := b.configure(opts); err != nil {
+		return nil, fmt.Errorf("seawall: Bind %q: %w", endpoint, err)
+	}
+	var err error
+	if b.ep.binding, err = c.engine.Bind(endpoint, b.describe(load)); err != nil {
+		return nil, err
+	}
+	if b.copyOnRead || b.ep.binding.UsesStore() {
+		b.warnLossy()
+	}
+	return b.ep, nil
+}
+
+// BindOption configures an [Endpoint]. Its types must be the endpoint's.
+type BindOption struct {
+	name  string
+	value any
+}
+
+type (
+	rebuildFunc[V any]                func(*V) error
+	copyFunc[V any]                   func(V) V
+	copyOnRead                        struct{}
+	fallbackFunc[K comparable, V any] func(context.Context, K, error) (V, error)
+)
+
+// WithCodec replaces the default [Codec].
+func WithCodec[V any](c Codec[V]) BindOption { return BindOption{"WithCodec", c} }
+
+// WithRebuild runs on each value that was decoded, to restore what the codec
+// drops, such as unexported fields. If it fails, the entry counts as a miss.
+func WithRebuild[V any](rebuild func(*V) error) BindOption {
+	return BindOption{"WithRebuild", rebuildFunc[V](rebuild)}
+}
+
+// WithCopy gives each caller clone's copy of a value, which it may then change.
+func WithCopy[V any](clone func(V) V) BindOption { return BindOption{"WithCopy", copyFunc[V](clone)} }
+
+// CopyOnRead is [WithCopy] by way of the codec, which is slower.
+func CopyOnRead() BindOption { return BindOption{"CopyOnRead", copyOnRead{}} }
+
+// WithFallback makes the defaults of the endpoint's fallback block, given the
+// failure or refusal. If it fails too, the caller gets the block's value, or
+// else the cause.
+func WithFallback[K comparable, V any](fallback func(ctx context.Context, key K, cause error) (V, error)) BindOption {
+	return BindOption{"WithFallback", fallbackFunc[K, V](fallback)}
+}
+
+// binder gathers what Bind is given.
+type binder[K comparable, V any] struct {
+	client     *Client
+	name       string
+	ep         *Endpoint[K, V]
+	codec      Codec[V]
+	rebuild    rebuildFunc[V]
+	copyOnRead bool
+	extras     []any
+	warned     sync.Once
+}
+
+func (b *binder[K, V]) configure(opts []BindOption) (err error) {
+	if b.ep.keys, err = keys.For[K](); err != nil {
+		return err
+	}
+	for _, opt := range opts {
+		switch o := opt.value.(type) {
+		case Codec[V]:
+			if b.codec = o; o.Name == "" || o.Encode == nil || o.Decode == nil {
+				return fmt.Errorf("%s needs a Name, an Encode and a Decode", opt.name)
+			}
+		case rebuildFunc[V]:
+			b.rebuild = o
+		case copyFunc[V]:
+			b.ep.clone = func(v V) (V, error) { return o(v), nil }
+		case copyOnRead:
+			b.ep.clone, b.copyOnRead = b.roundTrip, true
+		case batchFunc[K, V]:
+			b.ep.batch = o
+		case saveFunc[K, V]:
+			b.ep.save = o
+		case fallbackFunc[K, V]:
+			if _, err := b.client.engine.Plain(b.name); err == nil && !b.client.engine.HasBlock(b.name, "fallback") {
+				return fmt.Errorf("%s needs a fallback {} block in the endpoint, with which operators can switch it", opt.name)
+			}
+			b.extras = append(b.extras, degrade.FallbackFunc(func(ctx context.Context, key any, cause error) (any, error) {
+				return o(ctx, key.(K), cause)
+			}))
+		default:
+			return fmt.Errorf("%s is not for keys of %v and values of %v", opt.name, reflect.TypeFor[K](), reflect.TypeFor[V]())
+		}
+	}
+	return nil
+}
+
+func (b *binder[K, V]) describe(load func(context.Context, K) (V, error)) modules.Type {
+	ks, value := b.ep.keys, reflect.TypeFor[V]()
+	t := modules.Type{
+		Value: value,
+		Shape: strings.Join([]string{b.codec.Name, codec.Shape(value), ks.Shape()}, " "),
+		Encode: func(v any) ([]byte, error) {
+			b.warnLossy() // a reload may have added the store
+			return b.codec.Encode(as[V](v))
+		},
+		Decode:   func(data []byte) (any, error) { return b.rebuilt(b.codec.Decode(data)) },
+		Literal:  func(data []byte) (any, error) { return b.rebuilt(decodeLiteral[V](data)) },
+		Size:     codec.Size,
+		ParseKey: func(key string) (any, error) { return ks.Parse(key) },
+		Param:    func(key any, name string) (string, bool) { return ks.Param(key.(K), name) },
+		HasParam: ks.HasParam,
+		Extras:   b.extras,
+	}
+	if load != nil {
+		t.Load = loadFunc[K, V](load)
+	} else if b.ep.batch != nil {
+		t.Load = b.ep.batch
+	}
+	return t
+}
+
+func (b *binder[K, V]) rebuilt(v V, err error) (V, error) {
+	if err == nil && b.rebuild != nil {
+		rebuilt := v // so that v itself need not move to the heap
+		err = b.rebuild(&rebuilt)
+		return rebuilt, err
+	}
+	return v, err
+}
+
+func (b *binder[K, V]) roundTrip(v V) (V, error) {
+	data, err := b.codec.Encode(v)
+	if err == nil {
+		v, err = b.rebuilt(b.codec.Decode(data))
+	}
+	if err != nil {
+		var none V
+		return none, fmt.Errorf("seawall: endpoint %q: copying a value: %w", b.name, err)
+	}
+	return v, nil
+}
+
+// warnLossy speaks up once if a value from the store would differ from the same
+// one from memory.
+func (b *binder[K, V]) warnLossy() {
+	b.warned.Do(func() {
+		if b.codec.Name != jsonCodec || b.rebuild != nil {
+			return
+		}
+		if lost := codec.Lossy(reflect.TypeFor[V]()); len(lost) > 0 {
+			b.client.engine.Logger().Warn("JSON drops part of the endpoint's values: restore it with WithRebuild, or use WithCodec",
+				"endpoint", b.name, "type", reflect.TypeFor[V](), "fields", strings.Join(lost, "; "))
+		}
+	})
+}
+
+type loadFunc[K comparable, V any] func(context.Context, K) (V, error)
+
+func (load loadFunc[K, V]) Load(ctx context.Context, call modules.Call) (any, error) {
+	return load(ctx, call.Arg.(K))
+}
+
+// as is a type assertion that allows for a nil value of an interface type.
+func as[V any](value any) V {
+	v, _ := value.(V)
+	return v
+}

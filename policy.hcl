@@ -1,0 +1,64 @@
+# The policy of examples/shop, and the one that `seawall drill` runs by default.
+
+# Leave this out to cache in memory only. Start-up does not wait for Redis.
+store "redis" {
+  url     = env("REDIS_URL", "redis://127.0.0.1:6379/0")
+  prefix  = "shop"
+  timeout = "50ms" # all that a dead or hung Redis can cost a call
+}
+
+# Leave this out and no port is opened.
+admin {
+  listen = env("SEAWALL_ADMIN_LISTEN", "127.0.0.1:2020")
+  token  = env("SEAWALL_ADMIN_TOKEN", "")
+}
+
+# One server. Its endpoints share these guards.
+origin "catalog" {
+  timeout { after = "5s" }
+  concurrency { max = 64 }
+  slow_start { over = "10s" } # after Redis or the origin comes back
+  retry { max_attempts = 2 }
+
+  # The ceiling. Retries, refreshes and probes all count.
+  rate_limit {
+    limit     = 800
+    per       = "1s"
+    burst     = 80
+    scope     = "fleet"
+    instances = 4 # sets the share of an instance that cannot reach Redis
+  }
+
+  breaker {
+    failure_ratio = 0.5
+    min_calls     = 20 # this many failures in a row open it too
+    window        = "30s"
+    open_for      = "2s"
+  }
+}
+
+endpoint "product" {
+  origin = "catalog"
+
+  http { match = ["GET /products/{id}"] }
+  tags { add = ["product:{id}"] }
+
+  ttl {
+    fresh  = "5m"
+    jitter = 0.1 # only ever shortens, so 5m stays a true bound
+  }
+
+  stale {
+    keep  = "1h"
+    serve = "on_failure" # or "while_loading", "at_once"
+    wait  = "300ms"      # a slower load goes on in the background
+  }
+
+  negative {
+    not_found = "30s"
+    error     = "2s" # after a failure, leave the key alone this long
+  }
+
+  cache_outage { mode = "adaptive" }
+  fallback { value = { name = "Unavailable" } }
+}
