@@ -29,6 +29,7 @@ func TestInputPastALimitIsRefusedByParse(t *testing.T) {
 		"blocks":       {repeat("a {\n", many), "limit of 32"},
 		"templates":    {"a = " + repeat(`"${`, many), "limit of 32"},
 		"mismatched":   {"a = " + repeat("(]", many), "not closed"},
+		"comments":     {repeat("/* ", 300_000), "p.hcl:1:1: this comment is not closed"},
 		"negations":    {"a = " + repeat("!", many), "limit of 1024 tokens"},
 		"over lines":   {"a = (" + repeat("-\n", many), "limit of 1024 tokens"},
 		"conditionals": {"a = " + repeat("a ? b : ", many), "limit of 1024 tokens"},

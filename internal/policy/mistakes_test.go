@@ -146,6 +146,8 @@ func TestMistakesInStructure(t *testing.T) {
 		"endpoint \"e\" {\nttl {}\n}":           `p.hcl:2:1: endpoint "e": ttl: fresh is required`,
 		"origin \"o\" {\npool \"x\" {}\n}":      `takes no label`,
 		"origin \"o\" {\npool {}\npool {}\n}":   `p.hcl:3:1: origin "o": pool is already declared at p.hcl:2:1`,
+		"# old\radmin {}\r":                     `CR alone`,
+		"locals { a = <<E \nE\n}":               `not even a space`,
 		"admin {}\nadmin {}":                    `p.hcl:2:1: admin is already declared at p.hcl:1:1`,
 		"store \"redis\" {}\nstore redis {}":    `already declared at p.hcl:1:1`,
 		"locals { a = 1 }\nlocals { a = 2 }":    `already declared at p.hcl:1:10`,
