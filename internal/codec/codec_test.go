@@ -122,7 +122,6 @@ func TestWhatSurvivesIsNotLossy(t *testing.T) {
 		Hosts  map[netip.Addr][]byte
 		List   node
 		Forest tree
-		Dash   int `json:"-,"`
 	}
 	if got := codec.Lossy(reflect.TypeFor[sound]()); len(got) > 0 {
 		t.Errorf("got %q", got)

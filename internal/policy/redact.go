@@ -47,7 +47,7 @@ func (p *parser) redact(sources []Source) []Source {
 	}
 	redacted := make([]Source, len(sources))
 	for i, src := range sources {
-		ranges := append(r.blanks[src.Name], commentedOut(src, names)...)
+		ranges := slices.Concat(r.blanks[src.Name], commentedOut(src, names))
 		redacted[i] = Source{Name: src.Name, Data: blank(src.Data, ranges)}
 	}
 	return redacted
