@@ -7,13 +7,14 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
 // Proxy passes traffic to one server, until told otherwise.
 type Proxy struct {
-	listener net.Listener
-	target   string
+	listener net.Listener // nil in memory
+	target   func(context.Context) (net.Conn, error)
 	workers  sync.WaitGroup
 	requests atomic.Int64
 
@@ -31,11 +32,36 @@ func Start(addr, target string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, target: target, open: make(chan struct{})}
-	close(p.open)
-	p.Restore()
+	p := InMemory(func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", target)
+	})
+	p.listener = listener
 	p.workers.Go(p.accept)
 	return p, nil
+}
+
+// InMemory returns a proxy without a port, which clients reach through Dial.
+func InMemory(target func(context.Context) (net.Conn, error)) *Proxy {
+	p := &Proxy{target: target, open: make(chan struct{})}
+	close(p.open)
+	p.Restore()
+	return p
+}
+
+// Dial connects without a socket. During a Cut it is refused.
+func (p *Proxy) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if p.links.Err() != nil {
+		return nil, &net.OpError{Op: "dial", Net: "pipe", Err: syscall.ECONNREFUSED}
+	}
+	near, far := net.Pipe()
+	links := p.links
+	p.workers.Go(func() { p.link(links, far) })
+	return near, nil
 }
 
 // Addr is the address for clients.
@@ -92,7 +118,9 @@ func (p *Proxy) Restore() {
 
 // Close cuts the connections and frees the port.
 func (p *Proxy) Close() {
-	p.listener.Close()
+	if p.listener != nil {
+		p.listener.Close()
+	}
 	p.mu.Lock()
 	p.stopped = true
 	p.cutAll()
@@ -112,14 +140,14 @@ func (p *Proxy) accept() {
 		if err != nil {
 			return
 		}
-		p.workers.Go(func() { p.link(client) })
+		links, _, _ := p.state()
+		p.workers.Go(func() { p.link(links, client) })
 	}
 }
 
-func (p *Proxy) link(client net.Conn) {
+func (p *Proxy) link(ctx context.Context, client net.Conn) {
 	defer client.Close()
-	ctx, _, _ := p.state()
-	server, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
+	server, err := p.target(ctx)
 	if err != nil {
 		return
 	}
@@ -164,8 +192,8 @@ func (p *Proxy) forward(ctx context.Context, to, from net.Conn, request bool) {
 			from.Close()
 		}
 	}
-	if request {
-		_ = to.(*net.TCPConn).CloseWrite() // the server still reads what it was sent
+	if socket, ok := to.(*net.TCPConn); ok && request {
+		_ = socket.CloseWrite() // the server still reads what it was sent
 	} else {
 		to.Close()
 	}

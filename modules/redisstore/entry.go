@@ -1,0 +1,124 @@
+package redisstore
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/seawall/seawall/modules"
+)
+
+// Format 1, with big-endian numbers:
+//
+//	1  format
+//	8  stamp, 8 born                 microseconds
+//	8  fresh, 8 keep, 8 load time    nanoseconds
+//	1  flags
+//	2  number of subjects; for each, 2 its length, the subject, 16 its token
+//	   the value
+//	4  CRC-32C of all before it
+const (
+	format1      = 1
+	flagNotFound = 1
+
+	headSize     = 1 + 8 // what tells one entry from another, also to acquire.lua
+	fixedSize    = headSize + 4*8 + 1 + 2
+	checksumSize = 4
+
+	maxSubjects    = 4096
+	maxSubjectSize = 1<<16 - 1
+	// maxLife keeps sums of times from overflowing.
+	maxLife = 50 * 365 * 24 * time.Hour
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// entry is a record as it is stored.
+type entry struct {
+	modules.Record
+	// stamp orders the entry among invalidations, and may run a little ahead of
+	// the clock. Its age counts from born, which does not.
+	stamp, born modules.Stamp
+	// tokens are what the markers of the subjects held when it was written.
+	tokens [][]byte
+}
+
+func (e *entry) life() time.Duration { return min(e.Fresh, maxLife) + min(e.Keep, maxLife) }
+
+// age also reports whether the entry is alive at that time.
+func (e *entry) age(now modules.Stamp) (time.Duration, bool) {
+	age := time.Duration(min(max(now-e.born, 0), modules.Stamp(2*maxLife/time.Microsecond))) * time.Microsecond
+	return age, age < e.life()
+}
+
+func appendHead(b []byte, stamp modules.Stamp) []byte {
+	return binary.BigEndian.AppendUint64(append(b, format1), uint64(stamp))
+}
+
+func (e *entry) encode() []byte {
+	size := fixedSize + len(e.Value) + checksumSize
+	for _, subject := range e.Subjects {
+		size += 2 + len(subject) + tokenSize
+	}
+	b := appendHead(make([]byte, 0, size), e.stamp)
+	for _, n := range [...]int64{int64(e.born), int64(e.Fresh), int64(e.Keep), int64(e.LoadTime)} {
+		b = binary.BigEndian.AppendUint64(b, uint64(max(n, 0)))
+	}
+	var flags byte
+	if e.NotFound {
+		flags = flagNotFound
+	}
+	b = binary.BigEndian.AppendUint16(append(b, flags), uint16(len(e.Subjects)))
+	for i, subject := range e.Subjects {
+		b = binary.BigEndian.AppendUint16(b, uint16(len(subject)))
+		b = append(append(b, subject...), e.tokens[i]...)
+	}
+	b = append(b, e.Value...)
+	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
+}
+
+// decodeEntry reports false for anything but a whole entry of a known format.
+// The value and tokens point into b. Subjects do not, since they outlive it;
+// those that are in known, in the same place, are shared with that.
+func decodeEntry(b []byte, known []modules.Subject) (e entry, ok bool) {
+	end := len(b) - checksumSize
+	if end < fixedSize || b[0] != format1 || binary.BigEndian.Uint32(b[end:]) != crc32.Checksum(b[:end], castagnoli) {
+		return entry{}, false
+	}
+	var n [5]int64
+	for i := range n {
+		n[i] = int64(binary.BigEndian.Uint64(b[1+8*i:]))
+	}
+	flags, count := b[fixedSize-3], int(binary.BigEndian.Uint16(b[fixedSize-2:]))
+	if slices.Min(n[:]) < 0 || flags&^flagNotFound != 0 || count > maxSubjects {
+		return entry{}, false
+	}
+	e.stamp, e.born = modules.Stamp(n[0]), modules.Stamp(n[1])
+	e.Fresh, e.Keep, e.LoadTime = time.Duration(n[2]), time.Duration(n[3]), time.Duration(n[4])
+	e.NotFound = flags == flagNotFound
+
+	rest := b[fixedSize:end:end]
+	if count > 0 {
+		e.Subjects, e.tokens = make([]modules.Subject, count), make([][]byte, count)
+	}
+	for i := range count {
+		if len(rest) < 2 {
+			return entry{}, false
+		}
+		next := 2 + int(binary.BigEndian.Uint16(rest))
+		if len(rest) < next+tokenSize {
+			return entry{}, false
+		}
+		if name := rest[2:next]; i < len(known) && string(known[i]) == string(name) {
+			e.Subjects[i] = known[i]
+		} else {
+			e.Subjects[i] = modules.Subject(name)
+		}
+		e.tokens[i], rest = rest[next:next+tokenSize], rest[next+tokenSize:]
+	}
+	if len(rest) > 0 {
+		e.Value = rest
+	}
+	return e, true
+}

@@ -1,0 +1,13 @@
+-- Invalidates subjects, and tells the other instances.
+--
+-- KEYS  a hash and a marker for each subject; the clock, except in a Cluster
+-- ARGV  a new token and a TTL for the markers; the channel; the message
+-- Reply 'ok'
+local token, ttl, channel, message = unpack(ARGV)
+local clock = #KEYS % 2 == 1 and KEYS[#KEYS] or nil
+
+for i = 1, #KEYS - 1, 2 do
+  invalidate(KEYS[i], KEYS[i + 1], clock, token, '0', ttl)
+end
+redis.call('PUBLISH', channel, message)
+return {'ok'}
