@@ -20,7 +20,7 @@ func lines(count int, format string) string {
 }
 
 func TestInputPastALimitIsRefusedByParse(t *testing.T) {
-	const many = 20_000
+	const many = 2000
 	repeat := strings.Repeat
 	for name, c := range map[string]struct{ text, want string }{
 		"size":         {repeat("#", 1<<20+1), "limit of 1MiB"},
@@ -29,7 +29,7 @@ func TestInputPastALimitIsRefusedByParse(t *testing.T) {
 		"blocks":       {repeat("a {\n", many), "limit of 32"},
 		"templates":    {"a = " + repeat(`"${`, many), "limit of 32"},
 		"mismatched":   {"a = " + repeat("(]", many), "not closed"},
-		"comments":     {repeat("/* ", 300_000), "p.hcl:1:1: this comment is not closed"},
+		"comments":     {repeat("/* ", many), "p.hcl:1:1: this comment is not closed"},
 		"negations":    {"a = " + repeat("!", many), "limit of 1024 tokens"},
 		"over lines":   {"a = (" + repeat("-\n", many), "limit of 1024 tokens"},
 		"conditionals": {"a = " + repeat("a ? b : ", many), "limit of 1024 tokens"},

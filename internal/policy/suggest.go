@@ -16,12 +16,13 @@ func DidYouMean(word string, known []string) string {
 		return ""
 	}
 	word = strings.ToLower(word)
-	best, least := "", min(3, (len(word)+3)/3)+1
+	farthest := min(3, (len(word)+2)/3)
+	best, least := "", farthest+1
 	for _, candidate := range known {
 		lower := strings.ToLower(candidate)
 		distance := levenshtein.Distance(word, lower, nil)
 		if len(word) >= 3 && len(lower) >= 3 && (strings.Contains(lower, word) || strings.Contains(word, lower)) {
-			distance = min(distance, 2)
+			distance = min(distance, farthest)
 		}
 		if distance < least && distance < len(word) {
 			best, least = candidate, distance
