@@ -1,0 +1,81 @@
+package seawall_test
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/seawall/seawall"
+	"github.com/seawall/seawall/internal/testenv"
+)
+
+const guardsPolicy = `endpoint "e" {
+  idempotent = true
+  retry { max_attempts = 2 }
+  breaker {}
+  rate_limit { limit = 1000000000 }
+  timeout { after = "5s" }
+}`
+
+// warmed returns a hit on a few keys in turn, under the repository's policy.
+func warmed[K comparable](tb testing.TB, key func(int) K) func(int) {
+	policy, err := os.ReadFile("policy.hcl")
+	must(tb, err)
+	tb.Setenv("REDIS_URL", testenv.Redis(tb).URL())
+	tb.Setenv("SEAWALL_ADMIN_LISTEN", "127.0.0.1:0")
+	ep := bind(tb, open(tb, string(policy)), "product", func(context.Context, K) (product, error) { return product{"tea", 3}, nil })
+	keys := make([]K, 16)
+	for i := range keys {
+		keys[i] = key(i * 1000)
+		testenv.Eventually(tb, "a hit", func() bool {
+			_, info, _ := ep.Fetch(tb.Context(), keys[i])
+			return info.Source == seawall.SourceMemory
+		})
+	}
+	ctx := context.Background()
+	return func(i int) {
+		if p, err := ep.Get(ctx, keys[i%len(keys)]); err != nil || p.Price != 3 {
+			tb.Error(p, err)
+		}
+	}
+}
+
+func identity(i int) int { return i }
+
+func TestAMemoryHitAllocatesNothing(t *testing.T) {
+	for name, hit := range map[string]func(int){"string": warmed(t, strconv.Itoa), "int": warmed(t, identity)} {
+		i := 0
+		equal(t, name, testing.AllocsPerRun(10_000, func() { i++; hit(i) }), 0)
+	}
+}
+
+func guarded(tb testing.TB) func() {
+	client, ctx := open(tb, guardsPolicy), context.Background()
+	return func() { must(tb, client.Do(ctx, "e", func(context.Context) error { return nil })) }
+}
+
+func TestDoAllocatesAtMostFiveTimes(t *testing.T) {
+	if n := testing.AllocsPerRun(1000, guarded(t)); n > 5 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+func BenchmarkMemoryHit(b *testing.B) {
+	for name, hit := range map[string]func(int){"string": warmed(b, strconv.Itoa), "int": warmed(b, identity)} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				hit(i)
+			}
+		})
+	}
+}
+
+func BenchmarkDo(b *testing.B) {
+	do := guarded(b)
+	b.ReportAllocs()
+	for b.Loop() {
+		do()
+	}
+}
