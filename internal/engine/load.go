@@ -21,7 +21,9 @@ func (f *flight) fly(detached context.Context, call modules.Call) {
 	ctx, cancel := context.WithTimeoutCause(detached, f.plan.Deadline, modules.ErrTimeout)
 	unlink := context.AfterFunc(e.ctx, cancel)
 	// A loader that ignores its context holds nobody past the deadline.
+	evicted := make(chan struct{})
 	disarm := context.AfterFunc(ctx, func() {
+		defer close(evicted)
 		f.land(f.interrupted(), 0)
 		f.release(detached)
 	})
@@ -30,7 +32,9 @@ func (f *flight) fly(detached context.Context, call modules.Call) {
 		if p := recover(); p != nil {
 			err = e.panicked(f.scope, p)
 		}
-		disarm()
+		if !disarm() {
+			<-evicted // or the store could close before the lease is released
+		}
 		unlink()
 		cancel()
 		f.seat.leave()

@@ -24,8 +24,8 @@ const (
 // pending count in the journal, which hides what it covers from reads.
 type outbox struct {
 	woken chan struct{}
-	// flushing is held through a delivery, so that Close waits for one.
-	flushing sync.Mutex
+	// flushing is full through a delivery, so that Close waits for one.
+	flushing chan struct{}
 
 	mu      sync.Mutex
 	waiting map[modules.Subject]struct{}
@@ -33,7 +33,7 @@ type outbox struct {
 }
 
 func (o *outbox) init() {
-	o.woken = make(chan struct{}, 1)
+	o.woken, o.flushing = make(chan struct{}, 1), make(chan struct{}, 1)
 	o.waiting = map[modules.Subject]struct{}{}
 }
 
@@ -121,8 +121,8 @@ func (e *Engine) collapseLocked() {
 // flushOutbox tries to deliver everything, and returns how much is left.
 func (e *Engine) flushOutbox() int {
 	o := &e.outbox
-	o.flushing.Lock()
-	defer o.flushing.Unlock()
+	o.flushing <- struct{}{}
+	defer func() { <-o.flushing }()
 
 	o.mu.Lock()
 	subjects := slices.Collect(maps.Keys(o.waiting))
