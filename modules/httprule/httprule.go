@@ -64,6 +64,7 @@ type Rule struct {
 
 	patterns []pattern
 	failures *[]int
+	side     string
 }
 
 func defaults() *Rule {
@@ -100,7 +101,7 @@ func (r *Rule) Validate() error {
 
 // Provision compiles the patterns, with the origin's hosts where they name none.
 func (r *Rule) Provision(h modules.Host) error {
-	r.failures = r.Failures
+	r.failures, r.side = r.Failures, r.Side
 	if h.Scope().IsOrigin() {
 		return r.claimHosts()
 	}
@@ -116,6 +117,9 @@ func (r *Rule) Provision(h modules.Host) error {
 			hosts = origin.Hosts
 			if r.failures == nil {
 				r.failures = origin.Failures
+			}
+			if r.side == SideBoth {
+				r.side = origin.Side
 			}
 		}
 	}
@@ -170,6 +174,9 @@ func (r *Rule) compile(texts, hosts []string) error {
 	}
 	return nil
 }
+
+// Takes reports whether the rule applies on a side, as it or its origin says.
+func (r *Rule) Takes(side string) bool { return r.side == SideBoth || r.side == side }
 
 // Fails reports whether a status is a failure of the origin.
 func (r *Rule) Fails(status int) bool {
