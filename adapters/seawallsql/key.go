@@ -1,0 +1,181 @@
+package seawallsql
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"database/sql"
+	"database/sql/driver"
+	"encoding/hex"
+	"net/netip"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/seawall/seawall/adapters/seawallsql/internal/rowset"
+)
+
+// freeze returns the statement's key, and replaces its arguments with copies,
+// since a load may outlive its caller. It reports false, and changes nothing, if
+// an argument can be neither compared nor copied.
+//
+// The key is a hash because operators see it, and arguments may be secrets.
+func (s *statement) freeze() (key string, ok bool) {
+	f := freezer{spelling: make([]byte, 0, len(s.text)+128)}
+	f.write(s.db.name)
+	f.write(s.text)
+	args := make([]any, len(s.args))
+	for i, arg := range s.args {
+		if named, ok := arg.(sql.NamedArg); ok {
+			f.write(named.Name)
+			args[i] = sql.Named(named.Name, f.argument(named.Value))
+		} else {
+			f.write("")
+			args[i] = f.argument(arg)
+		}
+	}
+	if f.failed {
+		return "", false
+	}
+	s.args = args
+	sum := sha256.Sum256(f.spelling)
+	return hex.EncodeToString(sum[:]), true
+}
+
+// maxDepth stops the walk through an argument that contains itself.
+const maxDepth = 32
+
+// freezer copies values while it spells them, so that the key describes exactly
+// what the database will get. Unequal values never have one spelling.
+type freezer struct {
+	spelling []byte
+	depth    int
+	failed   bool
+}
+
+func (f *freezer) write(value driver.Value) { f.spelling, _ = rowset.AppendValue(f.spelling, value) }
+
+func (f *freezer) argument(arg any) any {
+	switch arg.(type) {
+	case sql.Out:
+		f.failed = true
+		return nil
+	case driver.Valuer:
+		var err error
+		if arg, err = driver.DefaultParameterConverter.ConvertValue(arg); err != nil {
+			f.failed = true
+		}
+	}
+	if arg == nil {
+		f.write(nil)
+		return nil
+	}
+	v := reflect.ValueOf(arg)
+	if t := v.Type(); v.CanInt() && t.PkgPath() == "" {
+		f.write("int") // of any width
+	} else {
+		// To a driver, a time.Duration is not the number that it holds.
+		f.write(t.String())
+		f.write(t.PkgPath())
+	}
+	return f.copy(v).Interface()
+}
+
+func (f *freezer) copy(v reflect.Value) reflect.Value {
+	f.depth++
+	defer func() { f.depth-- }()
+	switch kind := v.Kind(); {
+	case f.failed || f.depth > maxDepth:
+		f.failed = true
+	case v.CanInt():
+		f.write(v.Int())
+	case v.CanUint():
+		f.write(v.Uint())
+	case v.CanFloat():
+		f.write(v.Float())
+	case kind == reflect.Bool:
+		f.write(v.Bool())
+	case kind == reflect.String:
+		f.write(v.String())
+	case kind == reflect.Struct:
+		return f.copyStruct(v)
+	case kind == reflect.Array:
+		return f.copyElements(reflect.New(v.Type()).Elem(), v)
+	case kind != reflect.Slice && kind != reflect.Map && kind != reflect.Pointer && kind != reflect.Interface:
+		f.failed = true
+	case v.IsNil():
+		f.write(nil)
+	default:
+		f.write(true)
+		return f.copyReference(v)
+	}
+	return v
+}
+
+func (f *freezer) copyReference(v reflect.Value) reflect.Value {
+	switch v.Kind() {
+	case reflect.Slice:
+		return f.copyElements(reflect.MakeSlice(v.Type(), v.Len(), v.Len()), v)
+	case reflect.Map:
+		return f.copyMap(v)
+	case reflect.Pointer:
+		pointer := reflect.New(v.Type().Elem())
+		pointer.Elem().Set(f.copy(v.Elem()))
+		return pointer.Convert(v.Type())
+	default: // an interface
+		f.write(v.Elem().Type().String())
+		f.write(v.Elem().Type().PkgPath())
+		return f.copy(v.Elem())
+	}
+}
+
+func (f *freezer) copyElements(dst, src reflect.Value) reflect.Value {
+	if src.Type().Elem().Kind() == reflect.Uint8 {
+		reflect.Copy(dst, src)
+		f.write(dst.Bytes())
+		return dst
+	}
+	f.write(int64(src.Len()))
+	for i := range src.Len() {
+		dst.Index(i).Set(f.copy(src.Index(i)))
+	}
+	return dst
+}
+
+func (f *freezer) copyMap(v reflect.Value) reflect.Value {
+	if v.Type().Key().Kind() != reflect.String {
+		f.failed = true
+		return v
+	}
+	keys := v.MapKeys()
+	slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) })
+	f.write(int64(len(keys)))
+	m := reflect.MakeMapWithSize(v.Type(), len(keys))
+	for _, key := range keys {
+		m.SetMapIndex(f.copy(key), f.copy(v.MapIndex(key)))
+	}
+	return m
+}
+
+func (f *freezer) copyStruct(v reflect.Value) reflect.Value {
+	// These hide their fields, but never change.
+	switch value := v.Interface().(type) {
+	case time.Time:
+		f.write(value)
+		return v
+	case netip.Addr:
+		f.write(value.String())
+		return v
+	case netip.Prefix:
+		f.write(value.String())
+		return v
+	}
+	dst := reflect.New(v.Type()).Elem()
+	for i := range v.NumField() {
+		if !dst.Field(i).CanSet() {
+			f.failed = true
+			break
+		}
+		dst.Field(i).Set(f.copy(v.Field(i)))
+	}
+	return dst
+}
