@@ -1,0 +1,4 @@
+endpoint "greeting" {
+  chaos { every = 3 }
+  fallback { value = "Hello, whoever you are" }
+}

@@ -1,0 +1,71 @@
+package model
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/seawall/seawall/internal/testenv"
+)
+
+// Each case builds the library with one safeguard taken out, by way of an overlay.
+func TestSabotageIsCaught(t *testing.T) {
+	testenv.Long(t)
+	for name, tc := range map[string]struct{ file, old, new, want string }{
+		"no write fence in Redis": {
+			"modules/redisstore/lua/finish.lua", "if not holds(hash, name, token) then", "if false then", "promise 5",
+		},
+		"no write fence in memory": {
+			"internal/engine/keep.go", "en.checked.Store(began.seq)", "en.checked.Store(e.journal.seq.Load())", "promise 5",
+		},
+		"no age bound": {
+			"internal/engine/entry.go", "fresh + min(en.keep, p.Keep, modules.Forever-fresh)", "fresh + time.Hour", "promise 3",
+		},
+		"age restarts in memory": {
+			"internal/engine/lookup.go", "born: began.sent - found.Age", "born: began.sent", "promise 3",
+		},
+		"no ceiling": {
+			"ratelimit/rate.go", "h.Use(modules.OrderRateLimit,", "func(modules.Order, modules.Middleware) {}(0,", "promise 1",
+		},
+		"no lease": {
+			"internal/engine/load.go", "claim.Mode = modules.ClaimAlone", "", "promise 2",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay(t, tc.file, tc.old, tc.new),
+				"-run", "Promises", ".", "-rapid.checks", "3000", "-rapid.shrinktime", "1ms")
+			out, _ := run.CombinedOutput()
+			_, caught, ok := strings.Cut(string(out), tc.want+":")
+			if !ok {
+				t.Fatalf("the checker did not report %s:\n%.2000s", tc.want, out)
+			}
+			line, _, _ := strings.Cut(caught, "\n")
+			t.Log(tc.want + ":" + line)
+		})
+	}
+}
+
+func overlay(t *testing.T, file, old, replacement string) string {
+	t.Helper()
+	must := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	original, err := filepath.Abs(filepath.Join("..", "..", file))
+	must(err)
+	source, err := os.ReadFile(original)
+	must(err)
+	if strings.Count(string(source), old) != 1 {
+		t.Fatalf("%s does not have %q exactly once", file, old)
+	}
+	changed, index := filepath.Join(t.TempDir(), filepath.Base(file)), filepath.Join(t.TempDir(), "overlay.json")
+	must(os.WriteFile(changed, []byte(strings.Replace(string(source), old, replacement, 1)), 0o600))
+	mapping, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
+	must(err)
+	must(os.WriteFile(index, mapping, 0o600))
+	return index
+}
