@@ -19,14 +19,14 @@ func loadProduct(context.Context, int) (product, error) { return product{"tea", 
 
 func TestBindRefusesWhatCannotWork(t *testing.T) {
 	client := open(t, named("product", minute)+
-		named("misspelt", `fallback { value = { nmae = "x" } }`)+
+		named("misspelt", `fallback { value = { namr = "x" } }`)+
 		named("mistyped", `fallback { value = [1] }`)+
 		named("tagged", minute, `tags { add = ["shop:{shop}"] }`))
 
 	_, err := seawall.Bind(client, "prodcut", loadProduct)
 	wantText(t, err, `no endpoint "prodcut"`, `did you mean "product"`)
 	_, err = seawall.Bind(client, "misspelt", loadProduct)
-	wantText(t, err, "policy.hcl:5:", "nmae", "product")
+	wantText(t, err, "policy.hcl:5:", "namr", "product")
 	_, err = seawall.Bind(client, "mistyped", loadProduct)
 	wantText(t, err, "does not fit")
 	_, err = seawall.Bind[float64, int](client, "product", nil)

@@ -196,7 +196,7 @@ func TestAPageLivesNoLongerThanItsParts(t *testing.T) {
 		s.origin.bump()
 		time.Sleep(20*time.Second - 1)
 		fetch(t.Context(), s.page, "p").is(t, "k v1, l v1", seawall.SourceMemory)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		fetch(t.Context(), s.page, "p").is(t, "k v2, l v1", seawall.SourceOrigin)
 	})
 }

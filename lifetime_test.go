@@ -23,11 +23,11 @@ func TestPromise3AgeCountsFromTheStartOfTheLoad(t *testing.T) {
 
 		time.Sleep(50*time.Second - 1)
 		fetch(t.Context(), ep, "k").is(t, "k v1", seawall.SourceMemory)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		fetch(t.Context(), ep, "k").isStale(t, "k v1", errDown)
 		time.Sleep(time.Minute - 1)
 		equal(t, "age", fetch(t.Context(), ep, "k").Age, 2*time.Minute-1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantErr(t, fetch(t.Context(), ep, "k").err, errDown)
 	})
 }
@@ -193,7 +193,7 @@ func TestAFailedKeyIsLeftAlone(t *testing.T) {
 			time.Sleep(pause - 1)
 			wantErr(t, fetch(t.Context(), ep, "k").err, errDown)
 			equal(t, "origin calls", o.count(), 1)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			fetch(t.Context(), ep, "k").is(t, "k v1", seawall.SourceOrigin)
 		})
 	}

@@ -72,8 +72,8 @@ var actions = []action{
 	cutLink, holdLink, holdLink, slowLink, killRedis, hangRedis, flush, evict, evict, failOrigin, slowOrigin, slowOrigin,
 }
 
-func milliseconds(among ...time.Duration) *rapid.Generator[time.Duration] {
-	return rapid.Map(rapid.SampledFrom(among), func(n time.Duration) time.Duration { return n * time.Millisecond })
+func milliseconds(among ...int) *rapid.Generator[time.Duration] {
+	return rapid.Map(rapid.SampledFrom(among), func(n int) time.Duration { return time.Duration(n) * time.Millisecond })
 }
 
 var steps = rapid.Custom(func(t *rapid.T) step {
