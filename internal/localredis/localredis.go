@@ -15,6 +15,8 @@ type Server struct {
 	addr   string
 	dir    string // empty for miniredis
 	launch func(addr string) (instance, error)
+	// freePort is nil until the server has a port.
+	freePort func()
 
 	mu      sync.Mutex
 	running instance // nil once killed
@@ -51,7 +53,8 @@ func StartProgram(program string, args ...string) (*Server, error) {
 func StartMiniredis() (*Server, error) { return start(&Server{launch: launchMini}) }
 
 func start(s *Server) (*Server, error) {
-	err := child.OnFreePort(func(addr string) error {
+	var err error
+	s.freePort, err = child.OnFreePort(func(addr string) error {
 		s.addr = addr
 		return s.Restart()
 	})
@@ -112,6 +115,9 @@ func (s *Server) pause(paused bool) {
 // Close kills the server and removes its files.
 func (s *Server) Close() {
 	s.Kill()
+	if s.freePort != nil {
+		s.freePort()
+	}
 	if s.Real() {
 		os.RemoveAll(s.dir)
 	}

@@ -32,9 +32,7 @@ func (b *BubbleRedis) Connect() (*redis.Client, *proxy.Proxy) {
 	link := proxy.InMemory(func(context.Context) (net.Conn, error) { return b.Dial() })
 	client := redis.NewClient(&redis.Options{
 		Addr: "127.0.0.1:0", Dialer: link.Dial, Protocol: 2, DisableIdentity: true,
-		MaxRetries: -1, DialerRetries: 1,
-		// Go-redis starts a goroutine that outlives Close once this many dials have failed.
-		PoolSize: 1 << 16, PipelinePoolSize: -1,
+		MaxRetries: -1, DialerRetries: 1, PipelinePoolSize: -1,
 	})
 	b.t.Cleanup(func() {
 		client.Close()

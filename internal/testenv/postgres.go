@@ -48,7 +48,9 @@ func Postgres(t testing.TB) *PostgresServer {
 	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
-	must(t, child.OnFreePort(p.listen))
+	freePort, err := child.OnFreePort(p.listen)
+	must(t, err)
+	t.Cleanup(freePort)
 	return p
 }
 

@@ -24,6 +24,13 @@ func RealRedis(t testing.TB, args ...string) *localredis.Server {
 	return adopt(t, server, err)
 }
 
+// Valkey starts valkey-server with the arguments.
+func Valkey(t testing.TB, args ...string) *localredis.Server {
+	t.Helper()
+	server, err := localredis.StartProgram(program(t, "valkey-server"), args...)
+	return adopt(t, server, err)
+}
+
 func adopt(t testing.TB, server *localredis.Server, err error) *localredis.Server {
 	t.Helper()
 	must(t, err)

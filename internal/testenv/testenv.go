@@ -60,11 +60,17 @@ func program(t testing.TB, names ...string) string {
 			return path
 		}
 	}
-	if required() {
-		t.Fatalf("%s is not installed, and SEAWALL_TEST_REQUIRE is set", names[0])
-	}
-	t.Skipf("%s is not installed", names[0])
+	Missing(t, names[0])
 	return ""
+}
+
+// Missing ends a test that needs something which is not installed.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if required() {
+		t.Fatalf("%s is not installed, and SEAWALL_TEST_REQUIRE is set", what)
+	}
+	t.Skipf("%s is not installed", what)
 }
 
 func required() bool { return os.Getenv("SEAWALL_TEST_REQUIRE") != "" }

@@ -85,14 +85,28 @@ func (p *Process) Stop(signal os.Signal) {
 }
 
 // OnFreePort calls start with loopback addresses until one is not in use. The
-// ports lie below those that the system hands out, so a server that is stopped
-// for a while gets its own back. So does the Cluster bus, 10,000 higher.
-func OnFreePort(start func(addr string) error) (err error) {
+// ports lie below those that the system hands out, as does the Cluster bus,
+// 10,000 higher. Until release, no other process gets the port from OnFreePort,
+// so the clients of a server that is stopped for a while reach no stranger's.
+func OnFreePort(start func(addr string) error) (release func(), err error) {
 	for range 20 {
-		err = start(net.JoinHostPort("127.0.0.1", strconv.Itoa(12_000+rand.IntN(10_000))))
+		release, err = claim(net.JoinHostPort("127.0.0.1", strconv.Itoa(12_000+rand.IntN(10_000))), start)
 		if err == nil || !strings.Contains(strings.ToLower(err.Error()), "already in use") {
 			break
 		}
 	}
-	return err
+	return release, err
+}
+
+// claim uses the UDP port of the same number as a lock.
+func claim(addr string, start func(addr string) error) (release func(), err error) {
+	lock, err := net.ListenPacket("udp", addr)
+	if err != nil {
+		return nil, err
+	}
+	if err := start(addr); err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return func() { lock.Close() }, nil
 }

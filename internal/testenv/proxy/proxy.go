@@ -7,7 +7,6 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -48,19 +47,19 @@ func InMemory(target func(context.Context) (net.Conn, error)) *Proxy {
 	return p
 }
 
-// Dial connects without a socket. During a Cut it is refused.
+// Dial connects without a socket.
 func (p *Proxy) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if p.links.Err() != nil {
-		return nil, &net.OpError{Op: "dial", Net: "pipe", Err: syscall.ECONNREFUSED}
-	}
 	near, far := net.Pipe()
-	links := p.links
-	p.workers.Go(func() { p.link(links, far) })
+	if links := p.links; links.Err() == nil {
+		p.workers.Go(func() { p.link(links, far) })
+	} else {
+		far.Close()
+	}
 	return near, nil
 }
 
