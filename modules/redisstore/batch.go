@@ -156,6 +156,7 @@ func (b *batch) deliver(clock *redis.TimeCmd) {
 		if errors.Is(r.err, redis.Nil) {
 			r.err = nil
 		} else if r.err != nil {
+			r.err = withoutArguments(r.err)
 			b.node.failed(r.err)
 		}
 		c.reply = r

@@ -109,7 +109,7 @@ func (c *cluster) refresh(ctx context.Context) error {
 		return nil
 	})
 	if err != nil {
-		c.store.health.set(c, fmt.Errorf("cannot learn the slots of the Redis Cluster: %w", err))
+		c.store.health.set(c, fmt.Errorf("cannot learn the slots of the Redis Cluster: %w", withoutArguments(err)))
 		c.store.listener.endWait()
 		return err
 	}

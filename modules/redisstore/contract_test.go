@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -48,14 +47,7 @@ func TestContractOnRedis(t *testing.T) {
 
 func TestContractOnValkey(t *testing.T) {
 	t.Parallel()
-	program, err := exec.LookPath("valkey-server")
-	if err != nil {
-		t.Skip("valkey-server is not installed")
-	}
-	server, err := localredis.StartProgram(program)
-	must(t, err)
-	t.Cleanup(server.Close)
-	keepContractOn(t, server)
+	keepContractOn(t, testenv.Valkey(t))
 }
 
 func TestContractOnCluster(t *testing.T) {

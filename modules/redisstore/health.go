@@ -1,6 +1,8 @@
 package redisstore
 
 import (
+	"errors"
+	"strings"
 	"sync"
 	"time"
 )
@@ -39,4 +41,15 @@ func (s *store) writeRefused(cause error) {
 	if now-last >= 60 && s.lastRefusal.CompareAndSwap(last, now) {
 		s.host.Logger().Warn("Redis refuses writes, so new results are not shared", "error", cause)
 	}
+}
+
+// withoutArguments cuts from an error the arguments that Redis quotes when it
+// does not know a command. Those of AUTH are the password.
+func withoutArguments(err error) error {
+	if err != nil {
+		if text, _, quotes := strings.Cut(err.Error(), ", with args beginning with"); quotes {
+			return errors.New(text)
+		}
+	}
+	return err
 }

@@ -3,7 +3,9 @@ package redisstore
 import (
 	"context"
 	"errors"
+	"flag"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -16,6 +18,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	// Most tests wait for servers, so the number of cores is no guide.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
 	// After a client's Close, go-redis finishes a sleep of up to a second.
 	goleak.VerifyTestMain(m,
 		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"))
@@ -34,6 +40,7 @@ type instance struct {
 	mu     sync.Mutex
 	events []string
 	down   error
+	log    strings.Builder
 }
 
 func open(t testing.TB, config Config, extras ...any) *instance {
@@ -55,9 +62,18 @@ func open(t testing.TB, config Config, extras ...any) *instance {
 
 func (in *instance) Name() string            { return in.name }
 func (in *instance) Extras() []any           { return in.extras }
-func (in *instance) Logger() hclog.Logger    { return hclog.NewNullLogger() }
 func (in *instance) Received(message []byte) { in.note("received " + string(message)) }
 func (in *instance) Missed()                 { in.note("missed") }
+
+func (in *instance) Logger() hclog.Logger {
+	return hclog.New(&hclog.LoggerOptions{Output: &in.log, Mutex: &in.mu, Level: hclog.Trace})
+}
+
+func (in *instance) logged() string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.log.String()
+}
 
 func (in *instance) Invalidated(subjects ...modules.Subject) {
 	for _, subject := range subjects {

@@ -14,6 +14,8 @@ import (
 type layout struct {
 	prefix  string
 	channel string
+	// echo is a channel of this instance alone, under Sentinel, and else empty.
+	echo    string
 	cluster bool
 }
 

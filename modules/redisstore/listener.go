@@ -100,7 +100,7 @@ func (l *listener) run() {
 			continue
 		}
 		n, start := nodes[rand.IntN(len(nodes))], time.Now()
-		if err := l.listen(n); err == nil {
+		if err := withoutArguments(l.listen(n)); err == nil {
 			failures = 0
 		} else if ctx.Err() == nil {
 			n.failed(err)
@@ -126,13 +126,19 @@ func (l *listener) listen(n *node) error {
 	var reader sync.WaitGroup
 	defer reader.Wait()
 	defer sub.Close()
-	if err := sub.Subscribe(n.ctx, s.keys.channel); err != nil {
+	channels := []string{s.keys.channel}
+	if s.keys.echo != "" {
+		channels = append(channels, s.keys.echo)
+	}
+	if err := sub.Subscribe(n.ctx, channels...); err != nil {
 		return err
 	}
 	ctx, lost := context.WithCancel(n.ctx)
 	defer lost()
-	if _, err := sub.ReceiveTimeout(ended, s.linkTimeout); err != nil {
-		return err
+	for range channels {
+		if _, err := sub.ReceiveTimeout(ended, s.linkTimeout); err != nil {
+			return err
+		}
 	}
 
 	if !l.endWait() {
@@ -148,13 +154,24 @@ func (l *listener) listen(n *node) error {
 	})
 	for pause(ctx, pingEvery, l.check) {
 		confirmed := l.awaitingConfirmation()
-		if sub.Ping(ended) != nil || !l.awaitPong(ctx, n, pong) {
+		if sub.Ping(ended) != nil || !l.awaitPong(ctx, n, pong) || l.leftBehind(n) {
 			break
 		}
 		l.settle(confirmed)
 	}
 	n.suspect()
 	return nil
+}
+
+// leftBehind reports whether Sentinel has named another master than the one that
+// has the subscription. Go-redis moves only the other connections, and an old
+// master that is still alive goes on answering pings.
+func (l *listener) leftBehind(n *node) bool {
+	if l.store.keys.echo == "" {
+		return false
+	}
+	r := n.probe("publish", l.store.keys.echo, "")
+	return r.err == nil && r.list[0] == "0"
 }
 
 // ended does not disturb a connection that works, but keeps go-redis from

@@ -115,7 +115,7 @@ func (n *node) retire() {
 
 func (n *node) watch() {
 	// This makes a connection before any call needs one. A slow handshake is no fault.
-	_ = n.ping(n.store.timeout)
+	_ = n.ping()
 	for {
 		select {
 		case <-n.ctx.Done():
@@ -138,7 +138,7 @@ func (n *node) watch() {
 func (n *node) examine() error {
 	start := time.Now()
 	for probes := 1; ; probes++ {
-		err := n.ping(n.store.timeout)
+		err := n.ping()
 		slow := errors.Is(err, n.store.errTimeout)
 		if err == nil || probes >= 2 && (!slow || time.Since(start) >= hangAfter) {
 			return err
@@ -147,7 +147,7 @@ func (n *node) examine() error {
 }
 
 func (n *node) attemptReturn() {
-	if n.ping(n.store.timeout) != nil {
+	if n.ping() != nil {
 		return
 	}
 	n.state.Store(stateReturning)
@@ -160,12 +160,15 @@ func (n *node) attemptReturn() {
 	}
 }
 
-// ping goes through the queue, so that it also finds lanes that are stuck.
-func (n *node) ping(patience time.Duration) error {
+func (n *node) ping() error { return n.probe("ping").err }
+
+// probe sends a command even if the node is down. It goes through the queue, so
+// that it also finds lanes that are stuck.
+func (n *node) probe(args ...any) reply {
 	x := n.store.newExchange()
 	defer x.recycle()
 	x.force = true
-	x.add(call{kind: callCommand, args: []any{"ping"}, node: n})
-	x.do(n.ctx, patience)
-	return x.reply(0).err
+	x.add(call{kind: callCommand, args: args, node: n})
+	x.do(n.ctx, n.store.timeout)
+	return x.reply(0)
 }

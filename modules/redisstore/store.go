@@ -74,12 +74,15 @@ func (c *Config) Open(host modules.StoreHost) (modules.Store, error) {
 	}
 
 	// Channels belong to no database, so the name has to keep them apart.
-	database := 0
+	options := &redis.Options{}
 	if plain, ok := client.(interface{ Options() *redis.Options }); ok {
-		database = plain.Options().DB
+		options = plain.Options()
 	}
 	clusterClient, isCluster := client.(*redis.ClusterClient)
-	s.keys = layout{prefix: c.Prefix, channel: fmt.Sprintf("%s:events:%d", c.Prefix, database), cluster: isCluster}
+	s.keys = layout{prefix: c.Prefix, channel: fmt.Sprintf("%s:events:%d", c.Prefix, options.DB), cluster: isCluster}
+	if options.Addr == "FailoverClient" { // go-redis's only sign of a Sentinel client
+		s.keys.echo = c.Prefix + ":echo:" + s.id
+	}
 
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.listener = newListener(s)
