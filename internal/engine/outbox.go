@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,6 +77,19 @@ func (e *Engine) send(ctx context.Context, subjects []modules.Subject) (left []m
 	return nil, nil
 }
 
+// sendSingly keeps the subjects of a part of the store that is down from holding
+// up the others. Such a part refuses them without a wait.
+func (e *Engine) sendSingly(subjects []modules.Subject) (left []modules.Subject) {
+	for i := range subjects {
+		if _, err := e.send(e.ctx, subjects[i:i+1]); errors.Is(err, modules.ErrStoreDown) {
+			left = append(left, subjects[i])
+		} else if err != nil {
+			return append(left, subjects[i:]...)
+		}
+	}
+	return left
+}
+
 func (e *Engine) postpone(subjects []modules.Subject) {
 	o := &e.outbox
 	o.mu.Lock()
@@ -129,7 +143,10 @@ func (e *Engine) flushOutbox() int {
 	o.waiting, o.sending = map[modules.Subject]struct{}{}, len(subjects)
 	o.mu.Unlock()
 
-	left, _ := e.send(e.ctx, subjects) // the store reports its own trouble
+	left, err := e.send(e.ctx, subjects) // the store reports its own trouble
+	if errors.Is(err, modules.ErrStoreDown) {
+		left = e.sendSingly(left)
+	}
 	e.postpone(left)
 
 	o.mu.Lock()
