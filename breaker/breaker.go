@@ -67,10 +67,10 @@ func (b *Breaker) Validate() error {
 // Provision implements [modules.Module].
 func (b *Breaker) Provision(h modules.Host) error {
 	if t, ok := modules.Find[*timeout.Timeout](h.Peers()); ok && b.Window/2 < t.After {
-		h.Warn("window", "should be at least twice the timeout of %v: a call that outlasts the window does not count in failure_ratio", t.After)
+		h.Warn("window", "window should be at least twice the timeout of %v: a call that outlasts the window does not count in failure_ratio", t.After)
 	}
 	if b.Force != ForceAuto {
-		h.Warn("force", "holds the breaker %s, whatever the origin does", b.Force)
+		h.Warn("force", "force holds the breaker %s, whatever the origin does", b.Force)
 	}
 
 	scope := h.Scope()

@@ -59,7 +59,7 @@ func (o *CacheOutage) Validate() error {
 func (o *CacheOutage) Provision(h modules.Host) error {
 	o.state = modules.StateOf(h, func() *outageState { return new(outageState) })
 	if o.Mode == OutageAdaptive && o.Probability != defaultProbability {
-		h.Warn("probability", `has no effect unless mode = "probability"`)
+		h.Warn("probability", `probability has no effect unless mode = "probability"`)
 	}
 	h.Use(modules.OrderCacheOutage, func(next modules.Handler) modules.Handler {
 		return func(ctx context.Context, call modules.Call) modules.Result {

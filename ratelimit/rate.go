@@ -105,13 +105,13 @@ func (r *RateLimit) Provision(h modules.Host) error {
 
 func (r *RateLimit) warnOfFleet(h modules.Host, t terms) {
 	if t.store == nil {
-		h.Warn("scope", `is "fleet" but the policy has no store, so each instance uses limit / instances`)
+		h.Warn("scope", `scope is "fleet" but the policy has no store, so each instance uses limit / instances`)
 	}
 	if r.Instances == 0 {
-		h.Warn("instances", "is not set, so an instance that has not reached the store uses the whole limit")
+		h.Warn("instances", "instances is not set, so an instance that has not reached the store uses the whole limit")
 	}
 	if t.burst < t.instances {
-		h.Warn("burst", "is below instances; each instance may save up one call, so the fleet's burst is %d", t.instances)
+		h.Warn("burst", "burst is below instances; each instance may save up one call, so the fleet's burst is %d", t.instances)
 	}
 }
 

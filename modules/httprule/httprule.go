@@ -124,7 +124,7 @@ func (r *Rule) Provision(h modules.Host) error {
 		}
 	}
 	if r.Credentials == CredentialsIgnore {
-		h.Warn("credentials", "is %q: one caller's response is given to every other", r.Credentials)
+		h.Warn("credentials", "credentials is %q: one caller's response is given to every other", r.Credentials)
 	}
 	return r.compile(r.Match, hosts)
 }

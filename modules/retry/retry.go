@@ -57,7 +57,7 @@ func (r *Retry) Validate() error {
 func (r *Retry) Provision(h modules.Host) error {
 	r.budget = modules.StateOf(h, func() *budget { return new(budget) })
 	if r.Backoff > r.MaxBackoff {
-		h.Warn("backoff", "is above max_backoff, so no pause will be longer than %v", r.MaxBackoff)
+		h.Warn("backoff", "backoff is above max_backoff, so no pause will be longer than %v", r.MaxBackoff)
 	}
 	if t, ok := modules.Find[*timeout.Timeout](h.Peers()); ok {
 		t.Fit(h)

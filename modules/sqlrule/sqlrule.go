@@ -98,7 +98,7 @@ func (r *Rule) Provision(h modules.Host) error {
 	refuse("params", len(r.Params) > 0)
 	refuse("kind", r.Kind != KindAuto)
 	if !r.OtherQueries {
-		h.Warn("", "does nothing in an origin without other_queries = true")
+		h.Warn("", "this does nothing in an origin without other_queries = true")
 	}
 	return errors.Join(errs...)
 }

@@ -50,7 +50,7 @@ func (t *Timeout) Provision(h modules.Host) error {
 		return nil
 	}
 	if t.After < tight {
-		h.Warn("after", "is only %v, so a pause in this process will count as a failure of the origin", t.After)
+		h.Warn("after", "after is only %v, so a pause in this process will count as a failure of the origin", t.After)
 	}
 	t.Fit(h)
 	h.Use(modules.OrderTimeout, func(next modules.Handler) modules.Handler {
