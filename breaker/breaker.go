@@ -43,7 +43,8 @@ type Breaker struct {
 	// Force holds the breaker open or closed. Any change of it resets the breaker.
 	Force string `hcl:"force" oneof:"auto,open,closed"`
 
-	circuit *circuit
+	circuit  *circuit
+	inOrigin bool
 }
 
 // Validate implements [modules.Validator].
@@ -74,6 +75,7 @@ func (b *Breaker) Provision(h modules.Host) error {
 	}
 
 	scope := h.Scope()
+	b.inOrigin = scope.IsOrigin()
 	b.circuit = modules.StateOf(h, func() *circuit { return new(circuit) })
 	h.Live(func() { b.circuit.configure(*b) })
 	h.Go(func(context.Context) { b.circuit.announce(h) })
@@ -114,6 +116,15 @@ func (b *Breaker) guard(ctx context.Context, call *modules.Call, h modules.Host,
 
 // Report implements [modules.Reporter].
 func (b *Breaker) Report() modules.Report { return b.circuit.report() }
+
+// OriginWindow is Window for an origin's breaker, and else zero. The timeouts of
+// the origin's endpoints are checked against it.
+func (b *Breaker) OriginWindow() time.Duration {
+	if b.inOrigin {
+		return b.Window
+	}
+	return 0
+}
 
 // Explain implements [modules.Explainer].
 func (b *Breaker) Explain() modules.Explanation {
