@@ -121,12 +121,12 @@ func (o *CacheOutage) Report() modules.Report {
 
 // Explain implements [modules.Explainer].
 func (o *CacheOutage) Explain() modules.Explanation {
-	storeDown := "The origin is not asked."
+	storeDown := "A cached endpoint does not ask the origin."
 	switch o.Mode {
 	case OutageAdaptive:
-		storeDown = "The origin is asked as often as before, and then as often as its latency and errors allow. Callers without a copy go first."
+		storeDown = "A cached endpoint asks the origin as often as before, and then as often as its latency and errors allow. Callers without a copy go first."
 	case OutageProbability:
-		storeDown = fmt.Sprintf("The origin is asked for %.4g%% of loads.", 100*o.Probability)
+		storeDown = fmt.Sprintf("A cached endpoint asks the origin for %.4g%% of loads.", 100*o.Probability)
 	}
 	return modules.Explanation{Does: "Loads are rationed while the store is down.", StoreDown: storeDown}
 }

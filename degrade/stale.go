@@ -32,6 +32,8 @@ type Stale struct {
 	Serve string `hcl:"serve" oneof:"on_failure,while_loading,at_once"`
 	// Wait limits that wait. Zero means until the load ends.
 	Wait time.Duration `hcl:"wait"`
+
+	idle bool
 }
 
 // Validate implements [modules.Validator].
@@ -45,6 +47,7 @@ func (s *Stale) Validate() error {
 // Provision implements [modules.Module].
 func (s *Stale) Provision(h modules.Host) error {
 	if _, ok := lifetime.Of(h); !ok {
+		s.idle = true
 		return nil
 	}
 	if s.Serve == serveAtOnce && s.Wait > 0 {
@@ -110,6 +113,9 @@ func (s *Stale) patience() *modules.Patience {
 
 // Explain implements [modules.Explainer].
 func (s *Stale) Explain() modules.Explanation {
+	if s.idle {
+		return lifetime.Idle()
+	}
 	wait := ""
 	if s.Wait > 0 {
 		wait = fmt.Sprintf(" up to %v", s.Wait)

@@ -34,6 +34,8 @@ type Cache struct {
 	MaxSize    modules.Size `hcl:"max_size"`
 	// MaxNegative bounds "not found" and remembered failures, apart from values.
 	MaxNegative int `hcl:"max_negative"`
+
+	idle bool
 }
 
 // Validate implements [modules.Validator].
@@ -53,6 +55,7 @@ func (c *Cache) Validate() error {
 // Provision implements [modules.Module].
 func (c *Cache) Provision(h modules.Host) error {
 	if _, ok := lifetime.Of(h); !ok {
+		c.idle = true
 		return nil
 	}
 	if c.Tier == store && h.Store("") == nil {
@@ -67,6 +70,9 @@ func (c *Cache) Provision(h modules.Host) error {
 
 // Explain implements [modules.Explainer].
 func (c *Cache) Explain() modules.Explanation {
+	if c.idle {
+		return lifetime.Idle()
+	}
 	bound := fmt.Sprintf("up to %d values or %.4g MiB", c.MaxEntries, float64(c.MaxSize)/float64(modules.MiB))
 	switch c.Tier {
 	case memory:

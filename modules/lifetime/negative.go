@@ -22,12 +22,15 @@ type Negative struct {
 	Empty time.Duration `hcl:"empty"`
 	// Error is how long a key is left alone after a failure.
 	Error time.Duration `hcl:"error"`
+
+	idle bool
 }
 
 // Provision implements [modules.Module].
 func (n *Negative) Provision(h modules.Host) error {
 	ttl, ok := Of(h)
 	if !ok {
+		n.idle = true
 		return nil
 	}
 	if n.Error >= ttl.Fresh {
@@ -79,6 +82,9 @@ func isEmpty(value any) bool {
 
 // Explain implements [modules.Explainer].
 func (n *Negative) Explain() (e modules.Explanation) {
+	if n.idle {
+		return Idle()
+	}
 	var does []string
 	if n.NotFound > 0 {
 		does = append(does, fmt.Sprintf(`"Not found" is cached for %v.`, n.NotFound))

@@ -29,6 +29,8 @@ type Refresh struct {
 	// Beta selects XFetch, in which a hit reloads by a chance that grows towards
 	// expiry, and sooner for a slow load.
 	Beta float64 `hcl:"beta"`
+
+	idle bool
 }
 
 // Validate implements [modules.Validator].
@@ -47,6 +49,7 @@ func (r *Refresh) Validate() error {
 // Provision implements [modules.Module].
 func (r *Refresh) Provision(h modules.Host) error {
 	if _, ok := Of(h); !ok {
+		r.idle = true
 		return nil
 	}
 	h.Plan(func(p *modules.Plan) { p.Ahead = r.window })
@@ -78,6 +81,9 @@ func (r *Refresh) due(c *modules.Copy) bool {
 
 // Explain implements [modules.Explainer].
 func (r *Refresh) Explain() modules.Explanation {
+	if r.idle {
+		return Idle()
+	}
 	if r.Beta > 0 {
 		return modules.Explanation{Does: fmt.Sprintf(
 			"A hit reloads the key in the background by a chance that grows towards expiry (XFetch, beta %g).", r.Beta)}

@@ -92,3 +92,8 @@ func Of(h modules.Host) (*TTL, bool) {
 	}
 	return t, ok
 }
+
+// Idle is the explanation of a module for which [Of] found no ttl block.
+func Idle() modules.Explanation {
+	return modules.Explanation{Does: "It does nothing, since the endpoint is not cached."}
+}
