@@ -12,6 +12,7 @@
 package cmd
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,9 +20,16 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
+
+	"github.com/seawall/seawall/cmd/internal/text"
+
+	_ "github.com/seawall/seawall" // the built-in modules
 )
 
 const (
@@ -39,6 +47,7 @@ var errFailed = errors.New("failed")
 
 // Main runs the command that os.Args names, and exits.
 func Main() {
+	logging.Disable() // the commands report Redis's failures themselves
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait for the clean-up
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
@@ -56,7 +65,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case errors.Is(err, errFailed):
 		return exitFailed
 	default:
-		root.PrintErrln("seawall:", err)
+		var page text.Page
+		lead := "seawall: "
+		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+			page.Line("%s%s", lead, strings.TrimLeft(line, "\t"))
+			lead = "  "
+		}
+		_ = page.Print(stderr) // there is nowhere left to complain
 		return exitCannotRun
 	}
 }
@@ -77,22 +92,43 @@ command could not run.`,
 		return fmt.Errorf("%w (see %s --help)", err, c.CommandPath())
 	})
 
-	root.AddCommand(newDrill())
+	root.AddCommand(newCheck(), newExplain(), newDoctor(), newDrill())
 	return root
 }
 
-// output prints v as JSON under --json, and otherwise has text print it.
-func output(c *cobra.Command, v any, text func(io.Writer) error) error {
+// output prints v as JSON under --json, and otherwise has asText print it.
+func output(c *cobra.Command, v any, asText func(io.Writer) error) error {
 	asJSON, err := c.Flags().GetBool("json")
 	if err != nil {
 		return err
 	}
 	if !asJSON {
-		return text(c.OutOrStdout())
+		return asText(c.OutOrStdout())
 	}
-	enc := json.NewEncoder(c.OutOrStdout())
+	var data bytes.Buffer
+	enc := json.NewEncoder(&data)
 	enc.SetIndent("", "  ")
-	return enc.Encode(v)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		return err
+	}
+	_, err = c.OutOrStdout().Write(text.PlainJSON(data.Bytes()))
+	return err
+}
+
+// conclude prints a command's result, and fails the command unless all is well.
+func conclude(c *cobra.Command, v any, page *text.Page, well bool) error {
+	if err := output(c, v, page.Print); err != nil || well {
+		return err
+	}
+	return errFailed
+}
+
+func onePolicy(c *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("%s takes one policy, which is a file or a folder (see %s --help)", c.Name(), c.CommandPath())
+	}
+	return nil
 }
 
 // completePolicy completes a command's one argument with the names of policy files.
@@ -101,4 +137,17 @@ func completePolicy(_ *cobra.Command, args []string, _ string) ([]cobra.Completi
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return []cobra.Completion{"hcl"}, cobra.ShellCompDirectiveFilterFileExt
+}
+
+// offer completes a word. It leaves out names that the shell could misread,
+// since they may come from a server.
+func offer(words ...string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return slices.DeleteFunc(words, func(w string) bool { return !bareWord.MatchString(strings.Replace(w, "=", "", 1)) }),
+		cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeFlag(c *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	if err := c.RegisterFlagCompletionFunc(flag, complete); err != nil {
+		panic(err) // the flag is misspelt in this package
+	}
 }

@@ -1,0 +1,120 @@
+package cmd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/seawall/seawall/cmd/internal/doctor"
+	"github.com/seawall/seawall/cmd/internal/text"
+	"github.com/seawall/seawall/modules/redisstore"
+)
+
+// doctorTimeout bounds the examination of one store.
+const doctorTimeout = 20 * time.Second
+
+type doctorReport struct {
+	OK     bool          `json:"ok"`
+	Stores []storeReport `json:"stores"`
+}
+
+type storeReport struct {
+	Store string        `json:"store"`
+	Holds doctor.Use    `json:"holds"`
+	Nodes []doctor.Node `json:"nodes"`
+}
+
+func newDoctor() *cobra.Command {
+	var strict bool
+	c := &cobra.Command{
+		Use:   "doctor [policy.hcl]",
+		Short: "Examine the policy's Redis, and say what to change",
+		Long: `Examine the policy's Redis, and say what to change.
+
+It asks each master of each store about its memory, eviction and hit rate, and about
+persistence where writes are queued. It changes nothing.`,
+		Args:              onePolicy,
+		ValidArgsFunction: completePolicy,
+		RunE: func(c *cobra.Command, args []string) error {
+			p, err := checkPolicy(policyArgument(args))
+			if err != nil {
+				return err
+			}
+			stores, err := p.examineStores(c.Context())
+			if err != nil {
+				return err
+			}
+			var page text.Page
+			levels := map[doctor.Level]int{}
+			for _, s := range stores {
+				s.print(&page, levels)
+			}
+			page.Line("%s, %s", text.Count(levels[doctor.Failure], "failure"), text.Count(levels[doctor.Warning], "warning"))
+			ok := levels[doctor.Failure] == 0 && (!strict || levels[doctor.Warning] == 0)
+			return conclude(c, doctorReport{ok, stores}, &page, ok)
+		},
+	}
+	c.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	return c
+}
+
+func (p *checkedPolicy) examineStores(ctx context.Context) (reports []storeReport, _ error) {
+	queues := p.queueStores()
+	for _, s := range p.Stores {
+		config, ok := s.Module.(*redisstore.Config)
+		if !ok {
+			continue
+		}
+		use := doctor.Use{Cache: s.Name == "", Queue: queues[s.Name]}
+		limited, cancel := context.WithTimeout(ctx, doctorTimeout)
+		nodes, err := doctor.Examine(limited, config, use)
+		cancel()
+		if err != nil {
+			return nil, s.Site.Problems(err)
+		}
+		reports = append(reports, storeReport{s.Site.Title, use, nodes})
+	}
+	if len(reports) == 0 {
+		return nil, errors.New(`the policy has no store "redis" block, so there is nothing to examine`)
+	}
+	return reports, ctx.Err()
+}
+
+// queueStores names the stores in which acknowledged writes wait.
+func (p *checkedPolicy) queueStores() map[string]bool {
+	stores := map[string]bool{}
+	for _, e := range p.snapshot.Endpoints {
+		for _, m := range e.Modules {
+			if m.Name == "counter" || m.Name == "write" && string(m.Settings["mode"]) == `"behind"` {
+				var name string
+				_ = json.Unmarshal(m.Settings["store"], &name) // without one, it is the cache's
+				stores[name] = true
+			}
+		}
+	}
+	return stores
+}
+
+// print also counts the findings by level.
+func (s storeReport) print(page *text.Page, levels map[doctor.Level]int) {
+	holds := map[doctor.Use]string{
+		{Cache: true}:              ", for the cache",
+		{Queue: true}:              ", for queued writes",
+		{Cache: true, Queue: true}: ", for the cache and queued writes",
+	}[s.Holds]
+	for _, node := range s.Nodes {
+		page.Line("%s%s: %s", s.Store, holds, node.Address)
+		for _, f := range node.Findings {
+			levels[f.Level]++
+			lead := fmt.Sprintf("  %-7s  %-11s  ", f.Level, f.Check)
+			page.Prose(lead, f.Says)
+			page.Prose(strings.Repeat(" ", len(lead))+"> ", f.Change)
+		}
+		page.Gap()
+	}
+}
