@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/seawall/seawall/internal/admin"
+	"github.com/seawall/seawall/internal/control"
 	"github.com/seawall/seawall/internal/engine"
 	"github.com/seawall/seawall/internal/policy"
 	"github.com/seawall/seawall/modules"
@@ -15,9 +17,9 @@ import (
 // Client runs calls under a policy. A program makes one and keeps it. It is safe
 // for concurrent use.
 type Client struct {
-	engine *engine.Engine
-	// path is empty if the policy did not come from a file.
-	path string
+	engine  *engine.Engine
+	control *control.Controller
+	admin   *admin.Server
 }
 
 // Open reads a policy from a file, or from the .hcl files of a folder. The error
@@ -36,21 +38,32 @@ func New(name string, src []byte, opts ...Option) (*Client, error) {
 }
 
 func start(path string, sources []policy.Source, opts []Option) (*Client, error) {
-	file, err := policy.Parse(sources...)
-	if err != nil {
-		return nil, err
-	}
 	o := newOptions(opts)
-	c := &Client{engine: engine.New(o.Options), path: path}
-	if err := c.engine.Load(file, nil, o.checkNames); err != nil {
-		return nil, errors.Join(err, c.engine.Close())
+	if o.watch && path == "" {
+		return nil, errors.New("seawall: WithWatch needs a file to watch; use Open")
+	}
+	c := &Client{engine: engine.New(o.Options)}
+	c.control = control.New(c.engine)
+	c.admin = admin.New(c.engine, c.control)
+	accept := func(p *policy.Policy) error {
+		if err := o.checkNames(p); err != nil {
+			return err
+		}
+		return c.admin.Accept(p)
+	}
+	if err := c.control.Start(control.Config{Path: path, Sources: sources, Watch: o.watch, Accept: accept}); err != nil {
+		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
 }
 
 // checkNames catches a classifier for a misspelt origin, which would otherwise
-// never be asked.
+// never be asked. A reload is free to remove one.
 func (o *options) checkNames(p *policy.Policy) error {
+	if o.checked {
+		return nil
+	}
+	o.checked = true
 	var names []string
 	for _, s := range p.Origins {
 		names = append(names, s.Scope.Origin)
@@ -68,26 +81,19 @@ func (o *options) checkNames(p *policy.Policy) error {
 
 // Reload reads the policy's files again. The new policy takes effect as a whole
 // or not at all. Calls in progress finish under the old one, and the cache, the
-// breakers and the limiters keep their state.
+// breakers and the limiters keep their state. Overrides stay in force.
 func (c *Client) Reload() error {
-	if c.path == "" {
-		return errors.New("seawall: a client made by New has no file to reload")
-	}
-	sources, err := policy.Read(c.path)
-	if err != nil {
-		return err
-	}
-	file, err := policy.Parse(sources...)
-	if err != nil {
-		return err
-	}
-	return c.engine.Load(file, nil, nil)
+	_, err := c.control.Reload(control.Actor{By: "the program"})
+	return err
 }
 
 // Close finishes what it can of queued writes and pending invalidations, ends
 // the loads in flight and stops every goroutine. Its error says what was left
 // undone. Later calls fail with [ErrClosed].
-func (c *Client) Close() error { return c.engine.Close() }
+func (c *Client) Close() error {
+	c.admin.Close()
+	return errors.Join(c.control.Close(), c.engine.Close())
+}
 
 // Do runs fn under an endpoint's guards, on the caller's goroutine. Nothing is
 // cached or shared, and fn is retried only if the endpoint is idempotent.

@@ -15,6 +15,9 @@ type Option func(*options)
 
 type options struct {
 	engine.Options
+	watch bool
+	// checked says that the first policy has been held against the options.
+	checked bool
 }
 
 func newOptions(opts []Option) *options {
@@ -36,6 +39,12 @@ func WithLogger(logger hclog.Logger) Option {
 		logger = hclog.NewNullLogger()
 	}
 	return func(o *options) { o.Logger = logger }
+}
+
+// WithWatch reloads the policy within a second of a change to its files, however
+// they were saved. A rejected policy is logged, and changes nothing.
+func WithWatch() Option {
+	return func(o *options) { o.watch = true }
 }
 
 // WithRedis makes the policy's store "redis" block use the application's client

@@ -2,7 +2,7 @@
 // seawall command share.
 //
 //	GET    /                                             the dashboard
-//	GET    /v1/status                                    [Status]
+//	GET    /v1/status                                    [Status]; takes ?since=
 //	GET    /v1/ready                                     [Ready]; 503 until ready; needs no token
 //	GET    /v1/policy                                    HCL without secrets, and an ETag
 //	PUT    /v1/policy                                    HCL, with If-Match if wanted → [Change]
@@ -35,6 +35,7 @@ package api
 import (
 	"encoding/json"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/seawall/seawall/modules"
@@ -52,6 +53,36 @@ type Status struct {
 	Policy    Policy     `json:"policy"`
 	Overrides []Override `json:"overrides"`
 	stats.Snapshot
+	// History is there only for ?since=N, and holds the samples numbered above N.
+	History []Sample `json:"history,omitempty"`
+}
+
+// Sample is what happened in about a second. What was idle is left out.
+type Sample struct {
+	// Number counts up from 1.
+	Number    uint64             `json:"number"`
+	End       time.Time          `json:"end"`
+	Length    time.Duration      `json:"length"`
+	Endpoints map[string]Traffic `json:"endpoints"`
+	Origins   map[string]Traffic `json:"origins"`
+}
+
+// Traffic is the growth of [stats.Answers] and [stats.Load]. An origin has no
+// answers.
+type Traffic struct {
+	Memory   uint64 `json:"memory,omitempty"`
+	Store    uint64 `json:"store,omitempty"`
+	Origin   uint64 `json:"origin,omitempty"`
+	Stale    uint64 `json:"stale,omitempty"`
+	Fallback uint64 `json:"fallback,omitempty"`
+	Error    uint64 `json:"error,omitempty"`
+
+	Calls    uint64        `json:"calls,omitempty"`
+	Failures uint64        `json:"failures,omitempty"`
+	Refused  uint64        `json:"refused,omitempty"`
+	Time     time.Duration `json:"time,omitempty"`
+	// Share is the calls a second that this instance was allowed, if limited.
+	Share float64 `json:"share,omitempty"`
 }
 
 // Instance identifies the client that answered.
@@ -66,7 +97,9 @@ type Instance struct {
 // Policy describes the policy in force.
 type Policy struct {
 	// Source is a path, the name given to seawall.New, or "PUT /v1/policy".
-	Source string    `json:"source"`
+	Source string `json:"source"`
+	// Path is the file or folder that a reload reads, if there is one.
+	Path   string    `json:"path,omitempty"`
 	Loaded time.Time `json:"loaded"`
 	// Watched says that a change of the files reloads them.
 	Watched  bool     `json:"watched"`
@@ -123,6 +156,22 @@ func (t Target) Path() string {
 	return path
 }
 
+// String spells the target as the command's arguments do: endpoint product ttl.
+func (t Target) String() string {
+	return strings.Join(strings.Fields(t.Kind+" "+t.Name+" "+t.Module), " ")
+}
+
+// Scope is the target's endpoint or origin. It is zero for the store and for *.
+func (t Target) Scope() modules.Scope {
+	switch {
+	case t.Name == "*":
+		return modules.Scope{}
+	case t.Kind == "origin":
+		return modules.Scope{Origin: t.Name}
+	}
+	return modules.Scope{Endpoint: t.Name}
+}
+
 // Settings are spelled as in a policy: {"enabled": false, "fresh": "5m"}. A null
 // is the module's default.
 type Settings map[string]json.RawMessage
@@ -133,9 +182,11 @@ type Override struct {
 	Setting string          `json:"setting"`
 	Value   json.RawMessage `json:"value"`
 	// Scope is [ScopeFleet] or [ScopeInstance].
-	Scope string    `json:"scope"`
-	By    string    `json:"by"`
-	At    time.Time `json:"at"`
+	Scope string `json:"scope"`
+	// By is the request's [HeaderUser], and From the address that it came from.
+	By   string    `json:"by"`
+	From string    `json:"from,omitempty"`
+	At   time.Time `json:"at"`
 	// ExpiresIn is zero for one that lasts until it is deleted.
 	ExpiresIn time.Duration `json:"expires_in,omitempty"`
 	// Pending says that it has not reached the store yet.
