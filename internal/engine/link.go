@@ -91,6 +91,7 @@ func (l *link) Invalidated(subjects ...modules.Subject) {
 func (l *link) Missed() {
 	if l.holdsCache() {
 		l.e.journal.missed()
+		l.Received(nil)
 	}
 }
 
@@ -105,8 +106,8 @@ func (l *link) Received(message []byte) {
 // on again. A reload may close it, after which its methods fail.
 func (e *Engine) Store() modules.Store { return e.current.Load().store("") }
 
-// Receive sets the function that gets other instances' messages. It must not
-// block.
+// Receive sets the function that gets other instances' messages, and nil when
+// some may have been lost. It must not block.
 func (e *Engine) Receive(receive func(message []byte)) { e.inbox.Store(&receive) }
 
 func (g *generation) storeEnabled() bool {
