@@ -161,6 +161,28 @@ func TestOverrideNewestWinsWhenTheStoreReturns(t *testing.T) {
 	}
 }
 
+func TestOverrideReachesAnInstanceThatMissedItsMessage(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		a, b := f.pair(freshInFile)
+		b.cut()
+		operate(t, a.client).change("PATCH", ttlPath, `{"fresh": "2m"}`)
+		b.link.Restore()
+		time.Sleep(time.Second)
+		wantFresh(t, "2m", b)
+	})
+}
+
+func TestOverrideWhoseReplyWasLostIsStillAnnounced(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		a, b := f.pair(freshInFile)
+		a.link.Hold()
+		wantText(t, errors.New(operate(t, a.client).change("PATCH", ttlPath, `{"fresh": "2m"}`).Pending), "timeout")
+		a.link.Release()
+		time.Sleep(time.Second)
+		wantFresh(t, "2m", a, b)
+	})
+}
+
 func TestOverrideSurvivesDamageToTheStore(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		operate(t, f.join(freshInFile).client).change("PATCH", ttlPath, `{"fresh": "2m"}`)
@@ -294,14 +316,16 @@ func TestOverrideOpensTheBreakerOfAnotherProcess(t *testing.T) {
 
 	var other *child.Process
 	var address string
-	must(t, child.OnFreePort(func(addr string) (err error) {
+	release, err := child.OnFreePort(func(addr string) (err error) {
 		program, _ := filepath.Abs(os.Args[0])
 		cmd := exec.Command(program, "-test.run=^"+t.Name()+"$")
 		cmd.Env = append(os.Environ(), "TMPDIR="+t.TempDir(), otherProcessPolicy+"="+text+adminBlock(addr, ""))
 		address = addr
 		other, err = child.Start(cmd, "serving")
 		return err
-	}))
+	})
+	must(t, err)
+	defer release()
 	defer other.Stop(syscall.SIGKILL)
 	op := operateAt(t, address)
 	if op.status().Instance.PID == os.Getpid() {

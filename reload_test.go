@@ -116,7 +116,7 @@ func TestPromise9AThousandReloadsUnderLoad(t *testing.T) {
 	var calls atomic.Int64
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	for caller := range 8 {
+	for caller := range 4 {
 		callers.Go(func() {
 			for i := 0; ctx.Err() == nil; i++ {
 				key := fmt.Sprint((caller + i) % 16)

@@ -122,8 +122,13 @@ func reason(err error) string {
 
 // apply puts a file in force with as many of the live overrides as fit it.
 func (c *Controller) apply(file *policy.File, live []record, accept func(*policy.Policy) error) error {
-	next := c.fit(file, live)
-	if err := c.engine.Load(file, overridesOf(next.active()), accept); err != nil {
+	next := applied{live: live}
+	err := c.engine.Load(file, overridesOf(live), accept)
+	if err != nil && len(live) > 0 {
+		next = c.fit(file, live)
+		err = c.engine.Load(file, overridesOf(next.active()), accept)
+	}
+	if err != nil {
 		return err
 	}
 	was := c.applied

@@ -116,8 +116,8 @@ func (c *Controller) change(ctx context.Context, req Request, e edit) (api.Chang
 	}
 	if err := c.sync(ctx); err != nil {
 		change.Pending = err.Error()
-		c.sharer.wake()
 	}
+	c.sharer.wake() // to try again, or to poll at the pace that now applies
 	for i := range change.Overrides {
 		o := &change.Overrides[i]
 		o.Pending = change.Pending != "" && o.Scope == api.ScopeFleet

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,10 +13,12 @@ import (
 )
 
 const (
-	// A message brings a change at once. The poll makes up for one that was lost,
-	// and notices a store that has come back empty.
-	pollEvery  = 750 * time.Millisecond
-	retryEvery = 250 * time.Millisecond
+	// A message brings a change at once. While an override is in force, a poll
+	// also notices a store that has lost it. Otherwise it only makes up for an
+	// instance that died between its write and its message.
+	pollEvery     = 750 * time.Millisecond
+	idlePollEvery = time.Minute
+	retryEvery    = 250 * time.Millisecond
 	// minGap keeps a burst of messages from becoming a burst of reads.
 	minGap = 50 * time.Millisecond
 	// maxRounds is how often one sync may lose the race to write.
@@ -37,9 +40,11 @@ type sharer struct {
 	woken chan struct{}
 	// tried is closed after the first sync, whatever came of it.
 	tried chan struct{}
-	// turn is full through a sync, and guards version.
+	// turn is full through a sync, and guards the rest.
 	turn    chan struct{}
 	version string
+	// untold says that the others have yet to hear of a write.
+	untold bool
 }
 
 func newSharer() sharer {
@@ -58,7 +63,7 @@ func (s *sharer) wake() {
 func (c *Controller) Settled() <-chan struct{} { return c.sharer.tried }
 
 func (c *Controller) receive(message []byte) {
-	if string(message) == changedMessage {
+	if message == nil || string(message) == changedMessage {
 		c.sharer.wake()
 	}
 }
@@ -73,8 +78,11 @@ func (c *Controller) share() {
 		switch {
 		case err != nil:
 			poll = time.After(retryEvery)
-		case c.engine.Store() != nil:
+		case c.engine.Store() == nil:
+		case c.sharesAny():
 			poll = time.After(pollEvery)
+		default:
+			poll = time.After(idlePollEvery)
 		}
 		if !c.sleep(minGap) {
 			return
@@ -114,8 +122,17 @@ func (c *Controller) sync(ctx context.Context) error {
 		return nil
 	}
 	for range maxRounds {
-		if err := c.exchange(ctx, store); err != nil || c.Unshared() == 0 {
+		if err := c.exchange(ctx, store); err != nil {
 			return err
+		}
+		if s.untold {
+			if err := store.Publish(ctx, []byte(changedMessage)); err != nil {
+				return err
+			}
+			s.untold = false
+		}
+		if c.Unshared() == 0 {
+			return nil
 		}
 	}
 	return errRaced
@@ -134,6 +151,9 @@ func (c *Controller) exchange(ctx context.Context, store modules.Store) error {
 	}
 	asked := time.Now()
 	reply, err := store.Run(ctx, exchangeScript, "overrides", []string{"ledger"}, args...)
+	if offering && len(reply) <= 3 { // it was written, or after an error may have been
+		c.sharer.untold = true
+	}
 	if err != nil {
 		return err
 	}
@@ -151,7 +171,6 @@ func (c *Controller) exchange(ctx context.Context, store modules.Store) error {
 	if len(reply) > 3 {
 		c.merge(decodeLedger(reply[3]))
 	} else if offering {
-		_ = store.Publish(ctx, []byte(changedMessage)) // the others also poll
 		c.merge(stored)
 	}
 	return nil
@@ -163,6 +182,12 @@ func (c *Controller) offer() (ledger, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.fleet, c.clock.set && c.fleet.missingFrom(c.stored) > 0
+}
+
+func (c *Controller) sharesAny() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.applied.live, c.fleet.has)
 }
 
 func (c *Controller) follow(told stamp, asked time.Time) {

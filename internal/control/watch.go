@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	watchEvery = 500 * time.Millisecond
+	watchEvery = 250 * time.Millisecond
 	// settleFor is how long new contents must stand before they count as saved.
 	settleFor = 250 * time.Millisecond
 )
