@@ -62,3 +62,63 @@ endpoint "product" {
   cache_outage { mode = "adaptive" }
   fallback { value = { name = "Unavailable" } }
 }
+
+# The rest is the shop's own: its database and its pages.
+
+origin "db" {
+  sql { other_queries = true } # statements without an endpoint are guarded too
+  timeout { after = "2s" }
+  rate_limit { limit = 1000 } # a second, for each instance
+  breaker {}
+
+  concurrency {
+    max  = 16   # the size of the pool
+    wait = "1s" # for a caller who has no copy
+  }
+}
+
+# What the endpoints below have in common. Their own settings win.
+profile "cached" {
+  ttl {
+    fresh  = "1m"
+    jitter = 0.1
+  }
+  negative { error = "2s" }
+}
+
+# Titles and prices. A list page loads all that it lacks in one query.
+endpoint "offer" {
+  origin = "db"
+  use    = "cached"
+  ttl { fresh = "10m" }
+  stale { keep = "1h" }
+}
+
+# Queries find these two by their sqlc names. {1} is the first argument.
+endpoint "stock" {
+  origin = "db"
+  use    = "cached"
+  sql { name = "GetStock" }
+  tags { add = ["stock:{1}"] }
+  stale { keep = "10m" }
+  fallback { value = [[null]] } # one row, which says "unknown"
+}
+
+endpoint "purchase" {
+  origin = "db"
+  sql { name = "TakeStock" }
+  tags { invalidate = ["stock:{1}"] }
+}
+
+# A page expires, and is invalidated, with whatever it was built from.
+endpoint "page" {
+  use = "cached"
+  cache { tier = "memory" }   # rendering costs less than a trip to Redis
+  rate_limit { limit = 2000 } # past this many renders, visitors get a 429
+
+  http {
+    match     = ["GET /{$}", "GET /shelves/{n}", "GET /items/{id}"]
+    side      = "server"
+    key_query = [] # no query string gets past the cache
+  }
+}
