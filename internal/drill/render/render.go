@@ -1,0 +1,64 @@
+// Package render shows a drill's report as text, as a plot and as a page.
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/seawall/seawall/internal/drill"
+)
+
+// Document is a report and what it is about.
+type Document struct {
+	// File is the policy's path, and Policy what was made of it.
+	File   string         `json:"file"`
+	Policy *drill.Seawall `json:"policy"`
+	*drill.Report
+}
+
+// Setup describes a plan in two sentences.
+func Setup(p drill.Plan) string {
+	capacity := "has no limit of capacity"
+	if p.Capacity > 0 {
+		capacity = "can serve " + drill.Count(p.Capacity) + " calls a second"
+	}
+	instances := fmt.Sprintf("%d instances take", p.Instances)
+	if p.Instances == 1 {
+		instances = "One instance takes"
+	}
+	return fmt.Sprintf("%s %s requests a second for %s keys (Zipf %g), which are fresh for %v. The origin answers in %v and %s.",
+		instances, drill.Count(p.Rate), drill.Count(p.Keys), p.Skew, p.Fresh, p.Latency, capacity)
+}
+
+// conclusion says in a sentence how the system on trial did.
+func conclusion(r *drill.Report) string {
+	first := &r.Results[0]
+	var missed []string
+	for _, c := range first.Failures() {
+		missed = append(missed, fmt.Sprintf("%s: %s (target: %s).", c.Title, c.Figure, c.Target))
+	}
+	switch {
+	case len(missed) > 0:
+		return strings.Join(missed, " ")
+	case r.Plan.Standard:
+		return first.System + " met every target of the standard drill."
+	default:
+		return first.System + " kept the origin within its ceiling, and kept answering."
+	}
+}
+
+// phaseCells are the figures of a phase that tables show, under phaseHeads.
+func phaseCells(p drill.PhaseFigures) []string {
+	stale := 100 * float64(p.Stale) / float64(max(p.Count, 1))
+	return []string{drill.Count(p.OriginPeak), drill.Percent(p.Data()), fmt.Sprintf("%.0f%%", stale), drill.Millis(p.P99.Duration)}
+}
+
+var phaseHeads = []string{"peak/s", "data", "stale", "p99"}
+
+// label is a phase's name on a time axis, a word or two to a line.
+func label(p drill.Phase) []string {
+	if p.Filler && p.Start.Duration > 0 {
+		return nil
+	}
+	return strings.SplitN(strings.Replace(p.Name, "back empty", "empty", 1), " ", 2)
+}
