@@ -60,7 +60,7 @@ func TestWrongPassword(t *testing.T) {
 	open(t, at(server.URL(), patient)).wantCause("NOAUTH")
 	in := open(t, at("redis://:hunter2@"+server.Addr(), patient))
 	in.wantCause("WRONGPASS")
-	testenv.Eventually(t, "the breaker", func() bool { return errors.Is(in.get(ref("key")).Err, modules.ErrStoreDown) })
+	in.awaitRefusal()
 
 	right := at("redis://:hunter1@"+server.Addr(), patient)
 	admin, err := right.NewClient()

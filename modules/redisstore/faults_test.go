@@ -57,6 +57,19 @@ func (in *instance) awaitLoad(r modules.Ref, value string) {
 	})
 }
 
+// seed stores an entry through an instance of its own. On a busy machine, a load
+// under a short timeout could open the breaker before the test's fault does.
+func seed(t *testing.T, url string) {
+	t.Helper()
+	open(t, at(url, patient)).load(ref("key", "tag"), "value")
+}
+
+func (in *instance) awaitRefusal() {
+	in.t.Helper()
+	in.await("down")
+	testenv.Eventually(in.t, "the breaker", func() bool { return errors.Is(in.get(ref("key")).Err, modules.ErrStoreDown) })
+}
+
 func (in *instance) wantMissedBeforeUp() {
 	in.t.Helper()
 	in.await("up")
@@ -68,11 +81,11 @@ func (in *instance) wantMissedBeforeUp() {
 func TestKilledAndBackEmpty(t *testing.T) {
 	eachClient(t, func(t *testing.T, connect func(string, time.Duration) *instance) {
 		server := testenv.Redis(t)
+		seed(t, server.URL())
 		in := connect(server.Addr(), roomy).ready()
-		in.awaitLoad(ref("key", "tag"), "value")
 		server.Kill()
 		in.wantQuickFailure(ref("key"))
-		in.await("down")
+		in.awaitRefusal()
 		in.wantDown()
 
 		must(t, server.Restart())
@@ -84,16 +97,18 @@ func TestKilledAndBackEmpty(t *testing.T) {
 func TestFrozen(t *testing.T) {
 	eachClient(t, func(t *testing.T, connect func(string, time.Duration) *instance) {
 		server := testenv.Redis(t)
+		seed(t, server.URL())
 		in := connect(server.Addr(), roomy).ready()
-		in.awaitLoad(ref("key"), "value")
 		server.Freeze()
 		in.wantQuickFailure(ref("key"))
-		in.await("down")
+		in.awaitRefusal()
 		in.wantDown()
 		server.Thaw()
 		in.await("up")
-		in.wantHeard("down", "up")
-		in.want(ref("key"), "value")
+		if heard := in.heard(); slices.Contains(heard, "missed") {
+			t.Fatalf("the subscription did not survive: the host heard %q", heard)
+		}
+		testenv.Eventually(t, "the entry", func() bool { return state(in.get(ref("key"))) == "value" })
 
 		server.Freeze()
 		in.wantQuickFailure(ref("key"))

@@ -36,6 +36,7 @@ func failOver(t *testing.T, config Config, shard testenv.Shard, key modules.Subj
 	a, b := open(t, config).ready(), open(t, config).ready()
 	a.awaitLoad(ref(key), "replicated")
 	awaitCopy(t, shard)
+	a.ready()
 	die(shard.Master)
 	a.wantQuickFailure(ref(key))
 	a.await("down")
@@ -153,6 +154,7 @@ func TestOneDeadShardDegradesOnlyWhatIsThere(t *testing.T) {
 		in.awaitLoad(r, "value")
 	}
 
+	in.ready()
 	doomed.Freeze()
 	found := make([]modules.Found, len(refs))
 	in.Get(t.Context(), refs, found)
