@@ -26,7 +26,9 @@ type Binding interface {
 	// Prime runs a query under the guards and caches the values that it returns,
 	// by key, where there is no fresh copy and no invalidation since it began.
 	Prime(ctx context.Context, query func(context.Context) (map[string]any, error)) error
-	// Hottest returns up to n of the keys in memory, the most read first.
+	// Hottest returns up to n of the keys in memory, the most read first. Each
+	// call halves the weight of the reads so far, and leaves out keys that have
+	// none left. Without [Plan.CountReads], all keys are alike.
 	Hottest(n int) []Key
 }
 

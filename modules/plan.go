@@ -26,6 +26,8 @@ type Plan struct {
 	// "not found" and remembered failures, apart from them.
 	MaxEntries, MaxNegative int
 	MaxSize                 Size
+	// CountReads keeps the counts that [Binding.Hottest] needs.
+	CountReads bool
 
 	// Coalesce says who shares a load.
 	Coalesce Coalesce

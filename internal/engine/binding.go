@@ -54,6 +54,7 @@ func (b *Binding) Hit(ctx context.Context, key string) (value any, age time.Dura
 		outer.builtFrom(v, en)
 	}
 	b.site.tally.memory.add()
+	t.heat.Load().read(slot)
 	return en.value, age, true
 }
 
@@ -160,22 +161,6 @@ func (b *Binding) Restore(ctx context.Context, key modules.Key) (context.Context
 	var err error
 	call.Arg, err = b.typ.ParseKey(key.Key)
 	return ctx, call, err
-}
-
-// Hottest returns up to n of the keys in memory, the most read first.
-func (b *Binding) Hottest(n int) []modules.Key {
-	t := b.view.Load().table
-	if t == nil {
-		return nil
-	}
-	var keys []modules.Key
-	for en := range t.values.Hottest() {
-		if len(keys) >= n {
-			break
-		}
-		keys = append(keys, t.key(en.Value.id))
-	}
-	return keys
 }
 
 // UsesStore reports whether the binding's values go to a store at present.

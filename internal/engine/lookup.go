@@ -41,6 +41,9 @@ func (r *request) recall(call *modules.Call) bool {
 	if !r.cached || call.Op != modules.OpGet {
 		return false
 	}
+	if call.Rank != modules.RankBackground {
+		r.table.heat.Load().read(r.table.slot(r.id))
+	}
 	if now := r.g.e.now(); r.quick {
 		r.consider(r.table.get(r.id, now), modules.SourceMemory, call, now)
 	}

@@ -39,6 +39,8 @@ type table struct {
 	values *otter.Cache[uint64, *entry]
 	// negatives are apart, so that a scan of missing keys evicts no value.
 	negatives *otter.Cache[uint64, *entry]
+	// heat is nil unless the plan counts reads.
+	heat atomic.Pointer[heat]
 
 	mu      sync.Mutex
 	flights map[string]*flight
@@ -67,6 +69,11 @@ func newTable(e *Engine, rt *route, variant string) *table {
 func (t *table) adopt(p *modules.Plan) {
 	if p.Fresh == 0 {
 		return
+	}
+	if !p.CountReads {
+		t.heat.Store(nil)
+	} else if t.heat.Load() == nil {
+		t.heat.Store(new(heat))
 	}
 	was := t.plan.Swap(p)
 	if p.MaxEntries != was.MaxEntries || p.MaxNegative != was.MaxNegative {
