@@ -17,7 +17,7 @@ type Report struct {
 	State string `json:"state,omitempty"`
 	// Trouble, if set, tells an operator what is wrong.
 	Trouble string `json:"trouble,omitempty"`
-	// Starting holds back the client's readiness.
+	// Starting holds back the client's readiness, unless it has been ready before.
 	Starting bool     `json:"starting,omitempty"`
 	Metrics  []Metric `json:"metrics,omitempty"`
 }

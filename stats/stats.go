@@ -15,7 +15,7 @@ import (
 // Snapshot is a client's state at one moment.
 type Snapshot struct {
 	Time time.Time `json:"time"`
-	// Ready says that no module is still starting.
+	// Ready says that no module is still starting. Once true, it stays so until Close.
 	Ready bool `json:"ready"`
 	// Store is nil if the policy has none.
 	Store     *Store     `json:"store"`

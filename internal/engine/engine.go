@@ -56,6 +56,7 @@ type Engine struct {
 	journal journal
 	outbox  outbox
 	events  eventLog
+	ready   atomic.Bool
 	inbox   atomic.Pointer[func([]byte)]
 
 	counters sync.Map // name → *atomic.Uint64
