@@ -11,6 +11,7 @@ import (
 	"github.com/seawall/seawall/internal/codec"
 	"github.com/seawall/seawall/internal/keys"
 	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/modules/write"
 )
 
 // Bind joins an endpoint of the policy to the function that loads its values.
@@ -104,18 +105,33 @@ func (b *binder[K, V]) configure(opts []BindOption) (err error) {
 		case batchFunc[K, V]:
 			b.ep.batch = o
 		case saveFunc[K, V]:
-			b.ep.save = o
+			b.ep.save, b.extras = o, append(b.extras, write.Saver{Block: write.BlockWrite, Load: o})
+		case write.Saver:
+			b.extras = append(b.extras, o)
+		case warmKeysFunc[K]:
+			err = b.extend(opt, "warm", b.ep.warmKeys(o))
+		case warmValuesFunc[K, V]:
+			err = b.extend(opt, "warm", b.ep.warmValues(o))
 		case fallbackFunc[K, V]:
-			if _, err := b.client.engine.Plain(b.name); err == nil && !b.client.engine.HasBlock(b.name, "fallback") {
-				return fmt.Errorf("%s needs a fallback {} block in the endpoint, with which operators can switch it", opt.name)
-			}
-			b.extras = append(b.extras, degrade.FallbackFunc(func(ctx context.Context, key any, cause error) (any, error) {
+			err = b.extend(opt, "fallback", degrade.FallbackFunc(func(ctx context.Context, key any, cause error) (any, error) {
 				return o(ctx, key.(K), cause)
 			}))
 		default:
 			return fmt.Errorf("%s is not for keys of %v and values of %v", opt.name, reflect.TypeFor[K](), reflect.TypeFor[V]())
 		}
+		if err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// extend hands a function to a block, which the endpoint must have.
+func (b *binder[K, V]) extend(opt BindOption, block string, extra any) error {
+	if _, err := b.client.engine.Plain(b.name); err == nil && !b.client.engine.HasBlock(b.name, block) {
+		return fmt.Errorf("%s needs a %s {} block in the endpoint, with which operators can switch it", opt.name, block)
+	}
+	b.extras = append(b.extras, extra)
 	return nil
 }
 

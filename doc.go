@@ -28,5 +28,7 @@ import (
 	_ "github.com/seawall/seawall/modules/sqlrule"    // sql
 	_ "github.com/seawall/seawall/modules/tags"       // tags
 	_ "github.com/seawall/seawall/modules/timeout"    // timeout
+	_ "github.com/seawall/seawall/modules/warm"       // warm
+	_ "github.com/seawall/seawall/modules/write"      // write, counter
 	_ "github.com/seawall/seawall/ratelimit"          // rate_limit, concurrency, slow_start
 )

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/modules/write"
 )
 
 type saveFunc[K comparable, V any] func(context.Context, K, V) error
@@ -18,8 +19,19 @@ func WithSave[K comparable, V any](save func(context.Context, K, V) error) BindO
 	return BindOption{"WithSave", saveFunc[K, V](save)}
 }
 
-// Set saves a value under the endpoint's guards and then invalidates its key,
-// also if the save's outcome is unknown.
+// WriteVersion tells a save function the version of the write-behind that it is
+// saving. A key's later writes have higher versions, so an origin that applies
+// only a higher one than it has keeps them in order whatever stalls. It reports
+// false for a write that was not queued.
+func WriteVersion(ctx context.Context) (version int64, ok bool) { return write.Version(ctx) }
+
+// Set writes a value as the endpoint's write block says. By default it saves the
+// value under the guards and then invalidates its key, also if the save's outcome
+// is unknown. With mode = "through" it caches the value, and with "behind" it
+// returns once Redis has the write, which is saved later.
+//
+// After an error that matches [ErrRefused], nothing was written. After another
+// failure the write may or may not take effect.
 func (e *Endpoint[K, V]) Set(ctx context.Context, key K, value V, opts ...CallOption) error {
 	if e.save == nil {
 		return Permanent(fmt.Errorf("seawall: %s: Set needs WithSave at Bind", e.binding.Scope()))

@@ -27,8 +27,8 @@ func (b *Binding) Prime(ctx context.Context, query func(context.Context) (map[st
 		began  reading
 		by     *attempt
 	)
-	res := b.Serve(ctx, modules.Call{
-		Op: modules.OpDo, Idempotent: true, Deferred: true,
+	err := b.query(ctx, modules.Call{
+		Op: modules.OpDo, Rank: modules.RankBackground, Idempotent: true,
 		Load: modules.LoaderFunc(func(ctx context.Context, _ modules.Call) (_ any, err error) {
 			began, by = b.e.beginReading(), runningAttempt(ctx)
 			by.reads = true
@@ -36,8 +36,8 @@ func (b *Binding) Prime(ctx context.Context, query func(context.Context) (map[st
 			return nil, err
 		}),
 	})
-	if res.Err != nil {
-		return res.Err
+	if err != nil {
+		return err
 	}
 
 	var (
@@ -57,6 +57,19 @@ func (b *Binding) Prime(ctx context.Context, query func(context.Context) (map[st
 	}
 	wg.Wait()
 	return first
+}
+
+// query skips the handlers for callers, to which an OpDo is a write.
+func (b *Binding) query(ctx context.Context, call modules.Call) error {
+	v := b.enter()
+	if v == nil {
+		return modules.ErrClosed
+	}
+	defer v.g.leave()
+	if err := v.admit(ctx, b, &call); err != nil {
+		return modules.Permanent(err)
+	}
+	return v.load(ctx, call).Err
 }
 
 func (b *Binding) prime(ctx context.Context, key string, p *primer) error {

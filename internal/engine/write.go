@@ -31,7 +31,7 @@ func (r *request) write(ctx context.Context, call modules.Call) modules.Result {
 
 	began := e.beginReading()
 	res := r.load(ctx, call)
-	if res.Outcome == modules.OutcomeRefused {
+	if _, ran := res.Carry.(*attempt); !ran && res.Outcome == modules.OutcomeRefused {
 		return res
 	}
 

@@ -1,0 +1,78 @@
+package seawall
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/modules/write"
+)
+
+// Delta is a batch of increments: their sum N, and an ID by which the origin
+// knows a batch that is delivered again.
+type Delta = write.Delta
+
+// Counter counts by keys of type K, under the policy's endpoint of one name. It
+// is safe for concurrent use.
+type Counter[K comparable] struct {
+	stored *Endpoint[K, int64]
+	apply  applyFunc[K]
+}
+
+// BindCounter is [Bind] for counts. Load reads the origin's count, and returns 0
+// for a key that has none yet. Apply adds a delta to it, and may be given the
+// same delta again: it should record the ID in the transaction that adds N, and
+// do nothing if the ID is there.
+func BindCounter[K comparable](c *Client, endpoint string, load func(context.Context, K) (int64, error), apply func(context.Context, K, Delta) error) (*Counter[K], error) {
+	if apply == nil {
+		return nil, fmt.Errorf("seawall: BindCounter %q: apply is nil", endpoint)
+	}
+	saver := write.Saver{Block: write.BlockCounter, Load: applyFunc[K](apply)}
+	stored, err := Bind(c, endpoint, load, BindOption{"BindCounter", saver})
+	if err != nil {
+		return nil, err
+	}
+	return &Counter[K]{stored, apply}, nil
+}
+
+type applyFunc[K comparable] func(context.Context, K, Delta) error
+
+func (apply applyFunc[K]) Load(ctx context.Context, call modules.Call) (any, error) {
+	return nil, apply(ctx, call.Arg.(K), call.Value.(Delta))
+}
+
+// Add adds n, which may be negative. With a counter block it returns once Redis
+// has the increment, and without one it applies it at once.
+//
+// After an error that matches [ErrRefused], nothing was added. After another
+// failure the increment may or may not count.
+func (c *Counter[K]) Add(ctx context.Context, key K, n int64) error {
+	call, err := c.stored.call(modules.OpAdd, key, nil)
+	if err != nil {
+		return err
+	}
+	var id string // stays empty unless the origin is asked
+	call.Value = n
+	call.Load = modules.LoaderFunc(func(ctx context.Context, _ modules.Call) (any, error) {
+		if id == "" {
+			id = rand.Text()
+		}
+		return nil, c.apply(ctx, key, Delta{ID: id, N: n})
+	})
+	res := c.stored.binding.Serve(ctx, call)
+	if id != "" {
+		_ = c.stored.binding.Invalidate(ctx, call.Key) // the result matters more than a pending delivery
+	}
+	return res.Err
+}
+
+// Get returns the origin's count, which is cached and degrades as the endpoint
+// says, plus the increments that are pending. Without Redis it lacks those.
+func (c *Counter[K]) Get(ctx context.Context, key K, opts ...CallOption) (int64, error) {
+	spelled, err := c.stored.spell(key)
+	if err != nil {
+		return 0, err
+	}
+	return write.Count(ctx, c.stored.binding, spelled, func() (int64, error) { return c.stored.Get(ctx, key, opts...) })
+}

@@ -1,0 +1,132 @@
+package write
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/seawall/seawall/modules"
+)
+
+func init() {
+	modules.Register(BlockCounter, modules.InEndpoint, func() modules.Module {
+		return &Counter{Threshold: 1000, Settings: defaults(5 * time.Second)}
+	})
+}
+
+// Counter is the counter block.
+type Counter struct {
+	// Threshold is the pending count at which a key is saved without waiting for
+	// Flush. Zero is none.
+	Threshold int `hcl:"threshold"`
+	Settings
+
+	queue *queue
+}
+
+// Queue implements [Queued].
+func (c *Counter) Queue() (store string, ok bool) { return c.Store, true }
+
+// Provision implements [modules.Module].
+func (c *Counter) Provision(h modules.Host) error {
+	if c.queue = newQueue(h, BlockCounter, "increments", c.Settings); c.queue == nil {
+		return missingStore(c.Store, "leave this block out, and each increment goes straight to the origin")
+	}
+	c.queue.save, c.queue.threshold = saveDelta, c.Threshold
+	// Outside the tags block, whose tags fall when a batch is saved and not with
+	// each increment.
+	h.Use(modules.OrderInvalidate-1, c.gather)
+	return nil
+}
+
+func (c *Counter) gather(next modules.Handler) modules.Handler {
+	q, threshold := c.queue, strconv.Itoa(c.Threshold)
+	return func(ctx context.Context, call modules.Call) modules.Result {
+		if into, ok := call.Value.(*backlog); ok {
+			*into, _ = q.peek(ctx, &call) // a read goes on without the store
+			return modules.Answer(nil)
+		}
+		if n, ok := call.Value.(int64); ok && call.Op == modules.OpAdd {
+			return q.enqueue(ctx, &call, addScript, strconv.FormatInt(n, 10), threshold)
+		}
+		return next(ctx, call)
+	}
+}
+
+func saveDelta(ctx context.Context, b modules.Binding, call modules.Call, record string) (modules.Result, error) {
+	delta, err := openDelta(record)
+	if err != nil {
+		return modules.Result{}, err
+	}
+	call.Op, call.Value = modules.OpAdd, delta
+	res := b.Serve(ctx, call)
+	// After a failure the batch still counts as pending, which suits the old copy.
+	if res.Err == nil {
+		_ = b.Invalidate(ctx, call.Key) // the engine sees to one that is pending
+	}
+	return res, nil
+}
+
+// settling is the last of a read's doubling waits for a batch to be saved.
+const settling = 32 * time.Millisecond
+
+// Count returns the count that stored reads, plus what the key has pending.
+//
+// While a batch is being saved, nobody can tell whether the origin's count has
+// it. So the queue is read before and after, and must not have moved.
+func Count(ctx context.Context, b modules.Binding, key string, stored func() (int64, error)) (int64, error) {
+	peek := func() (pending backlog) {
+		// Without the block, the call is refused before any guard sees it.
+		b.Serve(ctx, modules.Call{Op: modules.OpDo, Rank: modules.RankBackground, CacheOnly: true, Key: key, Value: &pending})
+		return pending
+	}
+	before := peek()
+	for wait := time.Millisecond; ; wait *= 2 {
+		patient := wait <= settling && ctx.Err() == nil
+		if before.claimed && patient {
+			sleep(ctx, wait)
+			before = peek()
+			continue
+		}
+		n, err := stored()
+		if err != nil || before == (backlog{}) {
+			return n, err
+		}
+		after := peek()
+		if !patient || !after.claimed && after.record == before.record && after.since == before.since {
+			delta, _ := openDelta(after.record) // none is zero
+			return n + delta.N + after.count, nil
+		}
+		before = after
+	}
+}
+
+// Drain implements [modules.Drainer].
+func (c *Counter) Drain(ctx context.Context) error { return c.queue.close(ctx, true) }
+
+// Report implements [modules.Reporter].
+func (c *Counter) Report() modules.Report { return c.queue.report() }
+
+// Items implements [modules.Worklist], with the dead letters.
+func (c *Counter) Items(ctx context.Context, limit int) ([]modules.Item, error) {
+	return c.queue.items(ctx, limit)
+}
+
+// Act implements [modules.Worklist].
+func (c *Counter) Act(ctx context.Context, id, action string) error {
+	return c.queue.act(ctx, id, action)
+}
+
+// Explain implements [modules.Explainer].
+func (c *Counter) Explain() modules.Explanation {
+	when := fmt.Sprintf("after %v", c.Flush)
+	if c.Threshold > 0 {
+		when += fmt.Sprintf(" or at %d counts", c.Threshold)
+	}
+	return modules.Explanation{
+		Does:       fmt.Sprintf("Increments gather in %s, and each key's sum is saved %s.", storeName(c.Store), when),
+		StoreDown:  fmt.Sprintf("Without %s, Add fails and a count lacks what is pending.", storeName(c.Store)),
+		OriginDown: fmt.Sprintf("Increments to up to %d keys wait.", c.MaxPending),
+	}
+}

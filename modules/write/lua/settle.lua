@@ -1,0 +1,34 @@
+-- Ends a claim. A record that was replaced meanwhile stays, whatever became of
+-- the one before it. It may be repeated.
+--
+-- ARGV  the token; id; flush; the threshold; 'saved', 'untried', 'failed' or
+--       'dead'; the pause before the next try; the reason
+-- Reply the verdict | 'replaced' | 'lost'
+local token, id, flush, threshold, verdict, pause, reason = unpack(ARGV)
+local version = claim_of(id, token)
+if not version then
+  return reply({'lost'})
+end
+redis.call('ZREM', claimed, id)
+drop_notes(id, 'claim')
+
+if version_of(id) ~= version then
+  drop_notes(id, 'tries')
+  local at = verdict == 'untried' and now or math.min(now, tonumber(version_of(id))) + tonumber(flush)
+  redis.call('ZADD', due, text(at), id)
+  return reply({'replaced'})
+elseif verdict == 'saved' then
+  redis.call('HDEL', records, id)
+  drop_notes(id, 'tries')
+  schedule_count(id, flush, threshold)
+elseif verdict == 'dead' then
+  drop_notes(id, 'tries')
+  set_note('reason', id, reason)
+  redis.call('ZADD', dead, text(now), id)
+else
+  if verdict == 'failed' then
+    redis.call('HINCRBY', notes, 'tries:' .. id, '1')
+  end
+  redis.call('ZADD', retry, text(now + tonumber(pause)), id)
+end
+return reply({verdict})

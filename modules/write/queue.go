@@ -1,0 +1,143 @@
+package write
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/modules/timeout"
+)
+
+// queue is an endpoint's writes or increments in a store, under one policy.
+// Every instance adds to it, and every instance that can save drains it.
+type queue struct {
+	Settings
+	*kept
+	host modules.Host
+	// block and noun are for messages.
+	block, noun string
+	group       string
+	shared      modules.Store
+	// threshold is a counter's.
+	threshold int
+	// idle is the time between looks at an empty queue.
+	idle time.Duration
+	// untimed says that no timeout block limits a save.
+	untimed bool
+	// save hands a record to the origin. It returns an error if the binding cannot.
+	save func(ctx context.Context, b modules.Binding, call modules.Call, record string) (modules.Result, error)
+
+	mu       sync.Mutex
+	bindings []modules.Binding
+	drainer  sync.Mutex
+}
+
+// kept is the part of a queue that lasts across reloads.
+type kept struct {
+	clock serverClock
+	alarm alarm
+	// turn is full during a round of saves. Those end with ctx, which a reload
+	// leaves alone.
+	turn    chan struct{}
+	ctx     context.Context
+	cancel  context.CancelFunc
+	closing atomic.Bool
+
+	// waiting and dead are the fleet's, as of the last reply.
+	waiting, dead                    atomic.Int64
+	accepted, refused, saved, failed atomic.Uint64
+	// trouble is why the last round saved nothing.
+	trouble atomic.Pointer[error]
+	// behind says that Set queues, and leftovers that keys may still be queued
+	// although it no longer does.
+	behind, leftovers atomic.Bool
+	// retired is called when the block is gone.
+	retired atomic.Pointer[func()]
+}
+
+func newKept() *kept {
+	k := &kept{turn: make(chan struct{}, 1), alarm: alarm{moved: make(chan struct{}, 1)}}
+	k.ctx, k.cancel = context.WithCancel(context.Background())
+	return k
+}
+
+// Close implements [io.Closer], for the engine.
+func (k *kept) Close() error {
+	k.cancel()
+	if retired := k.retired.Load(); retired != nil && !k.closing.Load() {
+		(*retired)()
+	}
+	return nil
+}
+
+// newQueue returns nil if the policy lacks the store.
+func newQueue(h modules.Host, block, noun string, s Settings) *queue {
+	shared := h.Store(s.Store)
+	if shared == nil {
+		return nil
+	}
+	limit, timed := modules.Find[*timeout.Timeout](h.Peers())
+	q := &queue{
+		Settings: s, kept: modules.StateOf(h, newKept), host: h, block: block, noun: noun,
+		group: block + ":" + h.Scope().Endpoint, shared: shared, idle: 5 * time.Second, untimed: !timed || limit.After == 0,
+	}
+	warn := q.warnOfLeftovers
+	h.Live(func() { q.retired.Store(&warn) })
+	h.OnBind(q.bind)
+	return q
+}
+
+func missingStore(name, otherwise string) error {
+	if name != "" {
+		return modules.Invalid("store", `is %q, but the policy has no store "redis" %q block`, name, name)
+	}
+	return fmt.Errorf(`the queue needs a store "redis" block, since memory does not survive a crash: add one, or %s`, otherwise)
+}
+
+func (q *queue) warnOfLeftovers() {
+	if left := q.waiting.Load() + q.dead.Load(); left > 0 {
+		q.host.Emit(modules.Event{Kind: EventStranded, Trouble: true, Detail: fmt.Sprintf(
+			"the block is gone, and %d keys have %s that stay in the store until it is back", left, q.noun)})
+	}
+}
+
+// bind starts the drainer with the first binding that can save. It serves the
+// later ones too.
+func (q *queue) bind(b modules.Binding) (func(context.Context), error) {
+	if q.saver(b) == nil {
+		return nil, nil
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.bindings = append(q.bindings, b)
+	return func(ctx context.Context) {
+		if q.drainer.TryLock() {
+			defer q.drainer.Unlock()
+			q.follow(ctx)
+		}
+	}, nil
+}
+
+func (q *queue) savers() []modules.Binding {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.Clone(q.bindings)
+}
+
+// Saver is the extra with which a binding lets a block reach the origin in the
+// background. A counter's Load is given a [Delta] as [modules.Call.Value].
+type Saver struct {
+	Block string
+	Load  modules.Loader
+}
+
+func (q *queue) saver(b modules.Binding) modules.Loader {
+	if s, ok := modules.Find[Saver](b.Type().Extras); ok && s.Block == q.block {
+		return s.Load
+	}
+	return nil
+}

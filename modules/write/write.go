@@ -1,0 +1,204 @@
+// Package write has the blocks that shape writes: write, which says how Set
+// treats the cache and the origin, and counter, which gathers increments.
+//
+// Both can keep a queue in a store, with one record for each key. An instance
+// claims the records that are due for a lease, saves them through the endpoint's
+// guards, and settles each. A key has one claim at a time, which keeps its saves
+// in order, and a claim that runs out is taken by another instance.
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/modules/lifetime"
+)
+
+func init() {
+	modules.Register(BlockWrite, modules.InEndpoint, func() modules.Module {
+		return &Write{Mode: ModeInvalidate, Settings: defaults(time.Second)}
+	})
+}
+
+// The names of the blocks.
+const (
+	BlockWrite   = "write"
+	BlockCounter = "counter"
+)
+
+// The values of [Write.Mode].
+const (
+	ModeInvalidate = "invalidate"
+	ModeThrough    = "through"
+	ModeBehind     = "behind"
+)
+
+// maxValue keeps a write within the store's timeout.
+const maxValue = int(modules.MiB)
+
+// Write is the write block. All settings but Mode concern the queue.
+type Write struct {
+	Mode string `hcl:"mode" oneof:"invalidate,through,behind"`
+	Settings
+
+	queue *queue
+}
+
+// Queue implements [Queued].
+func (w *Write) Queue() (store string, ok bool) { return w.Store, w.Mode == ModeBehind }
+
+// Provision implements [modules.Module].
+func (w *Write) Provision(h modules.Host) error {
+	if w.Mode == ModeThrough {
+		lifetime.Of(h)
+		h.Plan(func(p *modules.Plan) { p.WriteThrough = true })
+	}
+	// The other modes keep an eye on the queue too, for what "behind" has left.
+	behind := w.Mode == ModeBehind
+	q := newQueue(h, BlockWrite, "writes", w.Settings)
+	if q == nil {
+		if behind || w.Store != "" {
+			return missingStore(w.Store, "choose another mode")
+		}
+		return nil
+	}
+	if w.queue, q.save = q, saveWrite; !behind {
+		q.idle = time.Minute
+	}
+	h.Live(func() {
+		if q.behind.Swap(behind) {
+			q.leftovers.Store(true)
+		}
+	})
+	h.Use(modules.OrderWrite, w.acknowledge)
+	h.Use(modules.OrderPending, w.readPending)
+	return nil
+}
+
+func (w *Write) queues() bool { return w.Mode == ModeBehind || w.queue.leftovers.Load() }
+
+// acknowledge answers a Set once the store has it.
+func (w *Write) acknowledge(next modules.Handler) modules.Handler {
+	q, when := w.queue, "follow"
+	if w.Mode == ModeBehind {
+		when = "always"
+	}
+	return func(ctx context.Context, call modules.Call) modules.Result {
+		if call.Op != modules.OpSet || delivering(&call) || !w.queues() {
+			return next(ctx, call)
+		}
+		t := call.Binding.Type()
+		value, err := t.Encode(call.Value)
+		if err != nil {
+			return q.reject(fmt.Errorf("encoding the value: %w", err))
+		} else if len(value) > maxValue {
+			return q.reject(fmt.Errorf("the value has %d bytes, and the limit of a queued one is %d", len(value), maxValue))
+		}
+		res := q.enqueue(ctx, &call, setScript, queuedWrite{shape: shapeOf(t), params: call.Params, value: string(value)}.body(), when)
+		switch {
+		case errors.Is(res.Err, errAbsent):
+			return next(ctx, call)
+		case res.Outcome == modules.OutcomeValue, res.Outcome == modules.OutcomeFailed:
+			_ = call.Binding.Invalidate(ctx, call.Key) // the engine sees to one that is pending
+		}
+		return res
+	}
+}
+
+// readPending answers a load from the queue. It runs under the key's lease, so a
+// Set that comes after the look still keeps the origin's value out of the cache.
+//
+// If the queue cannot be read, the origin answers. The save invalidates that.
+func (w *Write) readPending(next modules.Handler) modules.Handler {
+	return func(ctx context.Context, call modules.Call) modules.Result {
+		if call.Op != modules.OpGet || !w.queues() || call.StoreDown && w.Store == "" {
+			return next(ctx, call)
+		}
+		if pending, err := w.queue.peek(ctx, &call); err == nil && pending.record != "" && !pending.dead {
+			if _, value, err := readWrite(pending.record, call.Binding.Type()); err == nil {
+				res := modules.Answer(value)
+				res.Source = modules.SourceStore
+				return res
+			}
+		}
+		return next(ctx, call)
+	}
+}
+
+func readWrite(record string, t *modules.Type) (w queuedWrite, value any, err error) {
+	if w, err = openWrite(record); err == nil {
+		value, err = w.decode(t)
+	}
+	return w, value, err
+}
+
+func saveWrite(ctx context.Context, b modules.Binding, call modules.Call, record string) (modules.Result, error) {
+	w, value, err := readWrite(record, b.Type())
+	if err != nil {
+		return modules.Result{}, err
+	}
+	call.Op, call.Value, call.Params = modules.OpSet, value, w.params
+	return b.Serve(context.WithValue(ctx, versionKey{}, w.version), call), nil
+}
+
+type versionKey struct{}
+
+// Version returns the version of the queued write that is being saved.
+func Version(ctx context.Context) (version int64, ok bool) {
+	version, ok = ctx.Value(versionKey{}).(int64)
+	return version, ok
+}
+
+// Drain implements [modules.Drainer].
+func (w *Write) Drain(ctx context.Context) error {
+	if w.queue == nil {
+		return nil
+	}
+	return w.queue.close(ctx, w.queues())
+}
+
+// Report implements [modules.Reporter].
+func (w *Write) Report() modules.Report {
+	if w.queue == nil || !w.queues() {
+		return modules.Report{}
+	}
+	return w.queue.report()
+}
+
+// Items implements [modules.Worklist], with the dead letters.
+func (w *Write) Items(ctx context.Context, limit int) ([]modules.Item, error) {
+	return w.queue.items(ctx, limit)
+}
+
+// Act implements [modules.Worklist].
+func (w *Write) Act(ctx context.Context, id, action string) error {
+	return w.queue.act(ctx, id, action)
+}
+
+// Explain implements [modules.Explainer].
+func (w *Write) Explain() modules.Explanation {
+	switch w.Mode {
+	case ModeBehind:
+		return modules.Explanation{
+			Does:       fmt.Sprintf("Set returns once %s has the write. Each key's latest value is saved after %v.", storeName(w.Store), w.Flush),
+			StoreDown:  fmt.Sprintf("Without %s, Set fails and readers get what the origin has.", storeName(w.Store)),
+			OriginDown: fmt.Sprintf("Writes to up to %d keys wait, and readers see them.", w.MaxPending),
+		}
+	case ModeThrough:
+		return modules.Explanation{
+			Does:      "Set saves a value and then caches it. When writes to a key overlap, the key is invalidated instead.",
+			StoreDown: "Set saves and invalidates.", OriginDown: "Set fails.",
+		}
+	}
+	return modules.Explanation{Does: "Set saves a value and then invalidates its key.", OriginDown: "Set fails."}
+}
+
+func storeName(name string) string {
+	if name == "" {
+		return "the store"
+	}
+	return fmt.Sprintf("the store %q", name)
+}
