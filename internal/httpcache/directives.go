@@ -36,14 +36,9 @@ func (s *Seconds) take(argument string) {
 func ParseDirectives(h http.Header) Directives {
 	var d Directives
 	for member := range members(h["Cache-Control"]) {
+		d.restrict(member)
 		name, argument, hasArgument := strings.Cut(member, "=")
 		switch strings.ToLower(name) {
-		case "no-store":
-			d.NoStore = true
-		case "no-cache":
-			d.NoCache = true
-		case "private":
-			d.Private = true
 		case "public":
 			d.Public = true
 		case "must-revalidate":
@@ -72,6 +67,18 @@ func ParseDirectives(h http.Header) Directives {
 		}
 	}
 	return d
+}
+
+// restrict takes the directives that forbid sharing even where a semicolon or a
+// space stands for the comma, as in "max-age=0; private". To miss one is a leak.
+func (d *Directives) restrict(member string) {
+	unquoted, _, _ := strings.Cut(member, `"`)
+	for word := range strings.FieldsFuncSeq(unquoted, func(r rune) bool { return r == ';' || r == ' ' || r == '\t' }) {
+		name, _, _ := strings.Cut(word, "=")
+		d.NoStore = d.NoStore || strings.EqualFold(name, "no-store")
+		d.NoCache = d.NoCache || strings.EqualFold(name, "no-cache")
+		d.Private = d.Private || strings.EqualFold(name, "private")
+	}
 }
 
 // ForAnyUser reports whether the response to a request with credentials may be

@@ -48,9 +48,11 @@ func Decode(data []byte) (*Response, error) {
 	r.Variant = string(d.bytes())
 	for n := d.count(); n > 0 && !d.failed; n-- {
 		name := string(d.bytes())
-		for lines := d.count(); lines > 0 && !d.failed; lines-- {
-			r.Header[name] = append(r.Header[name], string(d.bytes()))
+		var lines []string
+		for left := d.count(); left > 0 && !d.failed; left-- {
+			lines = append(lines, string(d.bytes()))
 		}
+		r.Header[name] = lines
 	}
 	r.Body = d.bytes()
 	if d.failed || len(d.rest) > 0 || r.Status < http.StatusOK {

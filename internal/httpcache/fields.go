@@ -12,12 +12,21 @@ import (
 const maxSeconds = 1 << 31
 
 // members yields the trimmed members of a comma-separated field. A comma inside
-// quotes separates nothing.
+// quotes separates nothing, but a quote that never closes hides nothing.
 func members(lines []string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, line := range lines {
-			for line != "" {
-				end := memberEnd(line)
+			for quotes := true; line != ""; {
+				var end int
+				if quotes {
+					end, quotes = memberEnd(line)
+				}
+				if !quotes {
+					end = len(line)
+					if comma := strings.IndexByte(line, ','); comma >= 0 {
+						end = comma
+					}
+				}
 				if m := strings.Trim(line[:end], " \t"); m != "" && !yield(m) {
 					return
 				}
@@ -27,7 +36,7 @@ func members(lines []string) iter.Seq[string] {
 	}
 }
 
-func memberEnd(line string) int {
+func memberEnd(line string) (end int, closed bool) {
 	quoted := false
 	for i := 0; i < len(line); i++ {
 		switch c := line[i]; {
@@ -36,10 +45,21 @@ func memberEnd(line string) int {
 		case c == '\\' && quoted:
 			i++
 		case c == ',' && !quoted:
-			return i
+			return i, true
 		}
 	}
-	return len(line)
+	return len(line), !quoted
+}
+
+// Canonical copies a header with each name in its one spelling, which a handler
+// that writes to the map need not use. A name without lines stays, as nil.
+func Canonical(header http.Header) http.Header {
+	h := make(http.Header, len(header))
+	for name, lines := range header {
+		name = http.CanonicalHeaderKey(name)
+		h[name] = append(h[name], lines...)
+	}
+	return h
 }
 
 // number parses digits alone. A number above limit gives limit.
@@ -105,6 +125,13 @@ func quota(h http.Header, field string) string {
 // RetryAfter returns how long a response asks to be left alone, or zero. A
 // moment in time is taken on the origin's clock, if the response has a Date.
 func RetryAfter(h http.Header, now time.Time) time.Duration {
+	return bounded(retryAfter(h, now))
+}
+
+// bounded keeps a difference of dates to what later sums cannot overflow.
+func bounded(d time.Duration) time.Duration { return min(max(d, 0), maxSeconds*time.Second) }
+
+func retryAfter(h http.Header, now time.Time) time.Duration {
 	if sent, ok := date(h, "Date"); ok {
 		now = sent
 	}
@@ -112,16 +139,16 @@ func RetryAfter(h http.Header, now time.Time) time.Duration {
 		return d
 	}
 	if t, ok := date(h, "Retry-After"); ok {
-		return max(t.Sub(now), 0)
+		return t.Sub(now)
 	}
 	reset, ok := number(quota(h, "Reset"), 1<<50)
 	switch {
 	case !ok || !quotaSpent(h):
 		return 0
 	case reset > 1e12: // no API waits for thirty years, so these are Unix times
-		return max(time.UnixMilli(reset).Sub(now), 0)
+		return time.UnixMilli(reset).Sub(now)
 	case reset > 1e9:
-		return max(time.Unix(reset, 0).Sub(now), 0)
+		return time.Unix(reset, 0).Sub(now)
 	}
 	return time.Duration(reset) * time.Second
 }

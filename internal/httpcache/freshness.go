@@ -20,7 +20,7 @@ func initialAge(h http.Header, now time.Time) time.Duration {
 		break
 	}
 	sent, _ := date(h, "Date")
-	return min(max(age, now.Truncate(time.Second).Sub(sent)), maxSeconds*time.Second)
+	return bounded(max(age, now.Truncate(time.Second).Sub(sent)))
 }
 
 // lifetime follows RFC 9111, 4.2.1 and 4.2.2, for a shared cache.
@@ -44,7 +44,7 @@ func (r *Response) lifetime() (lifetime time.Duration, explicit bool) {
 	if r.Directives.NoCache {
 		return 0, explicit
 	}
-	return min(max(lifetime, 0), maxSeconds*time.Second), explicit
+	return bounded(lifetime), explicit
 }
 
 // cacheableByDefault lists the statuses of RFC 9110, 15.1.
@@ -72,6 +72,10 @@ func (r *Response) Storable() bool {
 	}
 	return r.Status >= http.StatusOK && (r.explicit || r.Directives.Public || cacheableByDefault(r.Status))
 }
+
+// Silent reports whether r says nothing of its lifetime, which a cache may then
+// choose (RFC 9111, 4.2.2).
+func (r *Response) Silent() bool { return !r.explicit && !r.Directives.NoCache }
 
 // Reusable reports whether r, just arrived, may answer a request that waited
 // for it, with no word from the origin.

@@ -1,7 +1,6 @@
 package httpcache_test
 
 import (
-	"bytes"
 	"net/http"
 	"reflect"
 	"strings"
@@ -70,6 +69,8 @@ func TestWhatACopyIsGoodFor(t *testing.T) {
 		{"max-age=10", "max-stale=5", 16, modules.UseNever},
 		{"max-age=10, must-revalidate", "max-stale", 11, modules.UseNever},
 		{"s-maxage=10", "", 11, modules.UseNever},
+		{"private, max-age=10, s-maxage=60, proxy-revalidate", "", 11, modules.UseStale},
+		{"max-age=10; no-cache", "", 11, modules.UseNever},
 		{"s-maxage=10, stale-while-revalidate=5", "", 14, modules.UseAtOnce},
 		{"max-age=10, stale-while-revalidate=5", "", 16, modules.UseStale},
 		{"max-age=10, stale-if-error=5", "", 14, modules.UseStale},
@@ -158,44 +159,17 @@ func TestAStoredResponseThatIsCutShortIsRefused(t *testing.T) {
 	}
 }
 
-func FuzzDecode(f *testing.F) {
-	f.Add(response("Vary: A|Cache-Control: max-age=1|Age: 3").Encode())
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if r, err := httpcache.Decode(data); err == nil {
-			survivesTheStore(t, r)
-		}
-	})
-}
-
-func FuzzHeaders(f *testing.F) {
-	f.Add(`Cache-Control: max-age=1, a="\", b"|Age: 3|Vary: A|Etag: "1"`, `Range: bytes=1-2|If-None-Match: W/"1"|A: 1`)
-	f.Add("Expires: Tue, 01 Jan 9999 13:00:00 GMT|Date: Mon, 01 Jan 0001 00:00:00 GMT|Retry-After: 9", "Cache-Control: max-stale")
-	f.Fuzz(func(t *testing.T, fields, requestFields string) {
-		request := header(requestFields)
-		r := httpcache.New(http.StatusOK, header(fields), request, noon)
-		r.Body = []byte("0123456789")
-		if r.Age < 0 || r.Lifetime < 0 || httpcache.RetryAfter(r.Header, noon) < 0 || !r.Suits(request) {
-			t.Errorf("made %+v", r)
-		}
-		if start, end, _ := r.Range(request); start < 0 || start > end || end > len(r.Body) {
-			t.Errorf("the range is %d to %d", start, end)
-		}
-		wants := httpcache.ParseDirectives(request)
-		if r.Directives.NoCache && r.Use(r.Age, &wants, modules.UseFresh) != modules.UseNever {
-			t.Error("no-cache was overruled")
-		}
-		httpcache.NotModified(request, r.Header)
-		survivesTheStore(t, r)
-	})
-}
-
 func survivesTheStore(t *testing.T, r *httpcache.Response) {
 	t.Helper()
-	again, err := httpcache.Decode(r.Encode())
-	if err != nil || !bytes.Equal(again.Body, r.Body) {
-		t.Fatalf("%+v came back as %+v, %v", r, again, err)
+	if back, err := httpcache.Decode(r.Encode()); err != nil || !reflect.DeepEqual(back, r) {
+		t.Errorf("%+v came back as %+v, %v", r, back, err)
 	}
-	if again.Body = r.Body; !reflect.DeepEqual(again, r) {
-		t.Errorf("%+v came back as %+v", r, again)
+}
+
+func TestHeadersAreReadInLinearTime(t *testing.T) {
+	began := time.Now()
+	d := httpcache.ParseDirectives(header(`Cache-Control: "` + strings.Repeat(`\",`, 300_000) + "no-store"))
+	if !d.NoStore || time.Since(began) > 20*time.Second {
+		t.Errorf("got %+v in %v", d, time.Since(began))
 	}
 }

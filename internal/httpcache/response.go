@@ -5,6 +5,7 @@ package httpcache
 import (
 	"maps"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -33,6 +34,10 @@ var perHop = []string{
 	"Connection", "Keep-Alive", "Proxy-Connection", "Te", "Transfer-Encoding", "Upgrade",
 	"Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Authorization",
 }
+
+// ofSharing are the fields that say who may see a response. They stay even if
+// Connection names them, since they are then meant for this very cache.
+var ofSharing = []string{"Cache-Control", "Content-Encoding", "Set-Cookie", "Vary"}
 
 // ofBody are the fields that describe the stored bytes, which a 304 therefore
 // leaves alone (RFC 9111, 3.2).
@@ -65,12 +70,11 @@ func (r *Response) Renewed(header, request http.Header, now time.Time) *Response
 }
 
 func storedFields(header http.Header, now time.Time) http.Header {
-	h := header.Clone()
-	if h == nil {
-		h = http.Header{}
-	}
-	for name := range members(header["Connection"]) {
-		h.Del(name)
+	h := Canonical(header)
+	for name := range members(h["Connection"]) {
+		if name = http.CanonicalHeaderKey(name); !slices.Contains(ofSharing, name) {
+			delete(h, name)
+		}
 	}
 	for _, name := range perHop {
 		delete(h, name)
@@ -82,7 +86,10 @@ func storedFields(header http.Header, now time.Time) http.Header {
 }
 
 func (r *Response) derive() {
-	r.Directives = ParseDirectives(r.Header)
+	if r.Directives = ParseDirectives(r.Header); r.Directives.Private {
+		// Only one user's cache may hold it, and these are for shared ones.
+		r.Directives.SharedMaxAge, r.Directives.ProxyRevalidate = Seconds{}, false
+	}
 	r.Lifetime, r.explicit = r.lifetime()
 	r.vary = varyNames(r.Header)
 }
