@@ -15,6 +15,8 @@ import (
 // cacheName is this cache's name in Cache-Status (RFC 9211).
 const cacheName = "Seawall"
 
+const statusHit = cacheName + "; hit"
+
 // answer turns a result into a response that is the caller's to change.
 func (r *request) answer(caller *http.Request, res modules.Result, own *reply) (*http.Response, error) {
 	if own != nil {
@@ -42,18 +44,22 @@ func (r *request) answer(caller *http.Request, res modules.Result, own *reply) (
 
 // sharedAnswer is a response that the origin did not give to this caller.
 func sharedAnswer(caller *http.Request, res modules.Result, got *httpcache.Response) *http.Response {
-	m := marks{status: cacheName + "; hit", fromCache: true}
+	status := statusHit
 	switch {
 	case res.Source == modules.SourceFallback:
-		m.status = cacheName + "; detail=fallback"
-		return render(caller, got, m)
+		return render(caller, got, marks{status: cacheName + "; detail=fallback", fromCache: true})
 	case res.Stale:
-		m.status = cacheName + "; hit; detail=stale"
+		status = statusHit + "; detail=stale"
 	case res.Source == modules.SourceOrigin:
-		m.status = cacheName + "; fwd=miss; collapsed"
+		status = cacheName + "; fwd=miss; collapsed"
 	}
-	m.age = strconv.Itoa(int((got.Age + time.Since(res.Born)) / time.Second))
-	return narrow(render(caller, got, m), got)
+	return copyAnswer(caller, got, time.Since(res.Born), status)
+}
+
+// copyAnswer is a response that has been held for a time.
+func copyAnswer(caller *http.Request, got *httpcache.Response, held time.Duration, status string) *http.Response {
+	age := strconv.FormatInt(int64((got.Age+held)/time.Second), 10)
+	return narrow(render(caller, got, marks{status: status, age: age, fromCache: true}), got)
 }
 
 func (r *request) ownAnswer(caller *http.Request, res modules.Result, own *reply) *http.Response {

@@ -10,11 +10,15 @@ import (
 	"github.com/seawall/seawall/adapters/seawallhttp"
 )
 
-// fetcher returns a function that gets 1 KiB from a server on loopback.
-func fetcher(tb testing.TB, wrap func(http.RoundTripper) http.RoundTripper) func() {
+// fetcher returns a function that gets 1 KiB from a server on loopback. An SDK's
+// request has a credential, and its response varies.
+func fetcher(tb testing.TB, wrap func(http.RoundTripper) http.RoundTripper, sdk bool) func() {
 	body := strings.Repeat("x", 1024)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
+		if sdk {
+			addFields(w.Header(), []string{"Vary: Accept, Authorization", `Etag: "1"`, "Cache-Control: max-age=60"})
+		}
 		_, _ = io.WriteString(w, body)
 	}))
 	tb.Cleanup(server.Close)
@@ -22,6 +26,9 @@ func fetcher(tb testing.TB, wrap func(http.RoundTripper) http.RoundTripper) func
 	req, err := http.NewRequest(http.MethodGet, server.URL+"/p/1", nil)
 	if err != nil {
 		tb.Fatal(err)
+	}
+	if sdk {
+		addFields(req.Header, []string{"Authorization: Bearer token", "Accept: application/json", "User-Agent: sdk"})
 	}
 	return func() {
 		resp, err := client.Do(req)
@@ -35,20 +42,33 @@ func fetcher(tb testing.TB, wrap func(http.RoundTripper) http.RoundTripper) func
 	}
 }
 
-func cachedFetcher(tb testing.TB) func() {
+func cachedFetcher(tb testing.TB, sdk bool) func() {
 	client := open(tb, endpoint("", `ttl { fresh = "1h" }`+"\n"+keepStale+`tags { add = ["p:{id}"] }`))
-	return fetcher(tb, func(next http.RoundTripper) http.RoundTripper { return seawallhttp.Transport(client, next) })
+	return fetcher(tb, func(next http.RoundTripper) http.RoundTripper { return seawallhttp.Transport(client, next) }, sdk)
+}
+
+// The count includes http.Client's own, and fails if hits take the long way.
+func TestAHitAllocatesLittle(t *testing.T) {
+	if n := testing.AllocsPerRun(1000, cachedFetcher(t, false)); n > 10 {
+		t.Errorf("a hit makes %v allocations", n)
+	}
 }
 
 func BenchmarkGet(b *testing.B) {
-	for name, get := range map[string]func(){
-		"hit":      cachedFetcher(b),
-		"loopback": fetcher(b, func(next http.RoundTripper) http.RoundTripper { return next }),
+	bare := func(next http.RoundTripper) http.RoundTripper { return next }
+	for _, c := range []struct {
+		name string
+		get  func()
+	}{
+		{"plain/hit", cachedFetcher(b, false)},
+		{"plain/loopback", fetcher(b, bare, false)},
+		{"sdk/hit", cachedFetcher(b, true)},
+		{"sdk/loopback", fetcher(b, bare, true)},
 	} {
-		b.Run(name, func(b *testing.B) {
+		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				get()
+				c.get()
 			}
 		})
 	}

@@ -71,7 +71,7 @@ func (x *exchange) hold(next *reply) {
 
 // Load makes one attempt.
 func (x *exchange) Load(ctx context.Context, call modules.Call) (any, error) {
-	if x.sent && hasBody(&x.out) && x.out.GetBody == nil {
+	if x.sent && hasBody(x.out) && x.out.GetBody == nil {
 		return nil, x.failure
 	}
 	x.hold(nil)

@@ -59,19 +59,18 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		h.next.ServeHTTP(w, req)
 		return
 	}
-	watched := &watcher{ResponseWriter: w}
 	if match == nil {
+		watched := &watcher{ResponseWriter: w}
 		h.next.ServeHTTP(watched, req)
 		h.invalidate(req, at, watched.status, w.Header())
 		return
 	}
 	r := newRequest(req, match, at)
 	if req.ContentLength != 0 || !r.isRead() {
-		h.serveInline(watched, req, r)
+		h.serveInline(&watcher{ResponseWriter: w}, req, r.detach())
 		return
 	}
-	r.out.Body = http.NoBody // the server's own is gone once this request is
-	resp, err := r.read(req)
+	resp, err := r.read()
 	if err != nil {
 		h.refuse(w, err)
 		return

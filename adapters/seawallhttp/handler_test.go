@@ -183,3 +183,26 @@ func TestAHandlerOnARealServer(t *testing.T) {
 		r.get("/p/1").is(200, "small")
 	}
 }
+
+func TestFieldsCountInAnySpelling(t *testing.T) {
+	visit(t, endpoint("", cached), func(r *rig) {
+		r.serve(func(w http.ResponseWriter, req *http.Request) {
+			w.Header()["ETag"] = []string{`"1"`}
+			w.Header()["set-cookie"] = req.Header["X-User"]
+		})
+		r.get("/p/1", "X-User: a").is(200, "", "Set-Cookie: a", `Etag: "1"`)
+		r.get("/p/1", "X-User: b").is(200, "", "Set-Cookie: b")
+	})
+}
+
+func TestAHandlerThatIgnoresItsTimeoutKeepsItsSlot(t *testing.T) {
+	visit(t, endpoint("", cached+"concurrency { max = 2 }\n"+`timeout { after = "1s" }`), func(r *rig) {
+		r.serve(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Minute) })
+		together(10, func(i int) got {
+			time.Sleep(time.Duration(i) * 2 * time.Second)
+			return r.get(fmt.Sprint("/p/", i)).is(503, "Service Unavailable\n")
+		})
+		r.wantCalls(2)
+		time.Sleep(time.Minute)
+	})
+}

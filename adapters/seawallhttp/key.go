@@ -47,7 +47,7 @@ func (r *request) key() string {
 	if rest != "" {
 		hidden = httpcache.AppendField(hidden, "?", rest)
 	}
-	if r.side == httprule.SideClient && r.out.Host != "" && r.out.Host != r.url.Host {
+	if r.side == httprule.SideClient && r.out.Host != "" && r.out.Host != r.out.URL.Host {
 		hidden = httpcache.AppendField(hidden, "Host", r.out.Host)
 	}
 	for _, name := range r.rule.KeyHeaders {
@@ -65,6 +65,12 @@ func (r *request) key() string {
 	return key + "#" + string(digest[:])
 }
 
+// variantKey is the key of this request's variant of a response. What keys show
+// of a URL has no "#", so no URL can be made to look like a hash or a variant.
+func (r *request) variantKey(first string, other *httpcache.Response) string {
+	return first + "#vary:" + other.VariantOf(r.out.Header)
+}
+
 func (r *request) keyedByUser() bool {
 	mode := r.rule.Credentials
 	return len(r.credentials) > 0 && (mode == httprule.CredentialsSeparate || mode == httprule.CredentialsPrivate)
@@ -73,12 +79,12 @@ func (r *request) keyedByUser() bool {
 // query returns the parameters that belong in the key: those that the policy
 // names in full, which are shown, and the rest. They are put in order by name.
 func (r *request) query() (shown, rest string) {
-	if r.url.RawQuery == "" {
+	if r.out.URL.RawQuery == "" {
 		return "", ""
 	}
 	type parameter struct{ name, text string }
 	parameters := make([]parameter, 0, 8)
-	for text := range strings.SplitSeq(r.url.RawQuery, "&") {
+	for text := range strings.SplitSeq(r.out.URL.RawQuery, "&") {
 		name, _, _ := strings.Cut(text, "=")
 		if plain, err := url.QueryUnescape(name); err == nil {
 			name = plain
@@ -93,7 +99,7 @@ func (r *request) query() (shown, rest string) {
 	}
 	open, hidden := make([]string, 0, 8), make([]string, 0, 8)
 	for _, p := range parameters {
-		if slices.Contains(r.rule.KeyQuery, p.name) && !soundsSecret(p.text) && !strings.Contains(p.text, ";") {
+		if slices.Contains(r.rule.KeyQuery, p.name) && !soundsSecret(p.text) && !strings.ContainsAny(p.text, ";#") {
 			open = append(open, p.text)
 		} else {
 			hidden = append(hidden, p.text)

@@ -37,14 +37,11 @@ func (h *handler) record(req *http.Request, to *route) (*http.Response, error) {
 		}
 		err = nil
 	}()
-	select {
-	case <-rec.ready:
-		if ctx.Err() == nil { // or else the page may have been cut short
-			return rec.resp, rec.err
-		}
-	case <-ctx.Done():
+	// A handler that ignores its context must keep its concurrency slot.
+	if <-rec.ready; ctx.Err() != nil {
+		return nil, context.Cause(ctx) // the page may have been cut short
 	}
-	return nil, context.Cause(ctx)
+	return rec.resp, rec.err
 }
 
 // isCurrent sets the application's validators, and answers 304 if it can.
@@ -92,9 +89,10 @@ func (r *recorder) WriteHeader(status int) {
 	if r.resp != nil || status < http.StatusOK {
 		return
 	}
-	r.resp = &http.Response{StatusCode: status, Header: r.header.Clone(), ContentLength: declaredLength(r.header)}
+	header := httpcache.Canonical(r.header)
+	r.resp = &http.Response{StatusCode: status, Header: header, ContentLength: declaredLength(header)}
 	r.trailer = http.Header{}
-	for _, line := range r.header["Trailer"] {
+	for _, line := range header["Trailer"] {
 		for name := range strings.SplitSeq(line, ",") {
 			r.trailer[http.CanonicalHeaderKey(strings.TrimSpace(name))] = nil
 			r.resp.Trailer = r.trailer

@@ -3,23 +3,20 @@ package seawallhttp
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"strings"
-	"time"
 
 	"github.com/seawall/seawall/internal/httpcache"
 	"github.com/seawall/seawall/modules"
 	"github.com/seawall/seawall/modules/httprule"
 )
 
-// request is a copy of a caller's request, since a load may outlive its caller.
-// Nothing changes it once a call has begun.
+// request is a caller's request on its route. Nothing changes it once a call has
+// begun.
 type request struct {
 	*route
 	match *httprule.Match[*route]
 	at    location
-	out   http.Request
-	url   url.URL
+	out   *http.Request
 	wants httpcache.Directives
 
 	// These are set for reads alone.
@@ -27,9 +24,8 @@ type request struct {
 	credentials []byte
 }
 
-func newRequest(req *http.Request, match *httprule.Match[*route], at location) *request {
-	r := &request{route: match.Target, match: match, at: at, out: *req, url: *req.URL}
-	r.out.URL, r.out.Header = &r.url, req.Header.Clone()
+func newRequest(req *http.Request, match *httprule.Match[*route], at location) request {
+	r := request{route: match.Target, match: match, at: at, out: req}
 	// A server's visitors must not be able to overrule its policy.
 	if r.side == httprule.SideClient || r.byHeaders() {
 		r.wants = httpcache.ParseDirectives(req.Header)
@@ -37,7 +33,22 @@ func newRequest(req *http.Request, match *httprule.Match[*route], at location) *
 	return r
 }
 
+// detach makes a copy for a load, which may outlive its caller.
+func (r *request) detach() *request {
+	c := *r
+	if c.out = r.out.Clone(r.out.Context()); c.out.Header == nil {
+		c.out.Header = http.Header{}
+	}
+	return &c
+}
+
 func (r *route) byHeaders() bool { return r.rule.Lifetime == httprule.LifetimeHeaders }
+
+// followsHeaders reports whether a response's own headers give its lifetime.
+// For a 404 that has none, negative.not_found does.
+func (r *route) followsHeaders(got *httpcache.Response) bool {
+	return r.byHeaders() && (r.notFound == 0 || !isNotFound(got.Status) || !got.Silent())
+}
 
 // isRead reports whether a copy or a fallback could answer, given that the
 // request has no body.
@@ -48,63 +59,16 @@ func (r *request) isRead() bool {
 		!strings.HasPrefix(h.Get("Accept"), eventStream)
 }
 
-// read answers from the cache, the origin or the policy's stand-ins.
-//
-// The request's key holds one variant of the response, whichever came first.
-// If that does not suit, its Vary leads to the key of the one that does.
-func (r *request) read(caller *http.Request) (*http.Response, error) {
-	r.out.Cancel = nil //nolint:staticcheck // http.Client still sets it, and it would end a shared load
-	r.path, r.credentials = r.pathKey(r.at), r.credentialsOf(caller)
-	first := r.key()
-	key := first
-	for range 3 {
-		x := &exchange{request: r, shared: r.shared}
-		res, own := x.serve(caller.Context(), modules.Call{
-			Op: modules.OpGet, Key: key, Judge: r.judge,
-			CacheOnly: r.wants.OnlyIfCached, RequireFresh: r.wants.NoCache,
-		})
-		got, _ := res.Value.(*httpcache.Response)
-		switch {
-		case own != nil || got == nil || res.Source == modules.SourceFallback:
-		case !got.Suits(r.out.Header):
-			key = first + "~" + got.VariantOf(r.out.Header)
-			continue
-		case res.Source == modules.SourceOrigin && r.byHeaders() && !got.Reusable():
-			return r.forward(caller) // it was good only for the caller who asked for it
-		}
-		return r.answer(caller, res, own)
-	}
-	return r.forward(caller) // the origin keeps changing its Vary
-}
-
-func (r *request) judge(c *modules.Copy) modules.Use {
-	stored, ok := c.Value.(*httpcache.Response)
-	switch {
-	case !ok:
-		return c.Use
-	case !stored.Suits(r.out.Header):
-		return modules.UseFresh // read wants only its Vary
-	case r.byHeaders():
-		return stored.Use(stored.Age+time.Since(c.Born), &r.wants, c.Use)
-	case r.wants == httpcache.Directives{}:
-		return c.Use
-	}
-	if held := time.Since(c.Born); !r.wants.Accept(stored.Age+held, c.Fresh-held) {
-		return modules.UseNever
-	}
-	return c.Use
-}
-
 // forward takes a request through the guards alone.
 func (r *request) forward(caller *http.Request) (*http.Response, error) {
 	x := &exchange{request: r}
 	call := r.guardedCall()
-	if hasBody(caller) && caller.GetBody == nil {
+	if hasBody(r.out) && r.out.GetBody == nil {
 		call.Retrying = true // the body can be sent only once
 	}
 	res, own := x.serve(caller.Context(), call)
-	if !x.sent && hasBody(caller) {
-		caller.Body.Close()
+	if !x.sent && hasBody(r.out) {
+		r.out.Body.Close()
 	}
 	return r.answer(caller, res, own)
 }

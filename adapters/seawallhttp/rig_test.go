@@ -30,9 +30,10 @@ func endpoint(settings, blocks string) string {
 	return fmt.Sprintf("endpoint \"p\" {\nhttp {\nmatch = [\"/p/{id}\"]\n%s\n}\n%s\n}\n", settings, blocks)
 }
 
-func open(t testing.TB, policy string) *seawall.Client {
+func open(t testing.TB, policy string, options ...seawall.Option) *seawall.Client {
 	t.Helper()
-	client, err := seawall.New("test.hcl", []byte(policy), seawall.WithLogger(hclog.NewNullLogger()))
+	options = append([]seawall.Option{seawall.WithLogger(hclog.NewNullLogger())}, options...)
+	client, err := seawall.New("test.hcl", []byte(policy), options...)
 	if err != nil {
 		t.Fatal(err)
 	}

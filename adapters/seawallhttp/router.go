@@ -13,7 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/modules/cache"
 	"github.com/seawall/seawall/modules/coalesce"
 	"github.com/seawall/seawall/modules/httprule"
 	"github.com/seawall/seawall/modules/lifetime"
@@ -45,11 +48,15 @@ type route struct {
 	// broken says why there is no binding.
 	binding modules.Binding
 	broken  error
+	memory  memory
 	// cached says that responses are stored, and shared that they may at least
 	// reach other callers.
 	cached, shared bool
 	notFound       time.Duration
-	warnOnce       sync.Once
+	// missing limits how many 404s are stored, since the engine takes them for values.
+	missing *rate.Limiter
+
+	warnedInner, warnedPrivate sync.Once
 }
 
 func newRouter(runtime modules.Runtime, side string, o origin) *router {
@@ -100,10 +107,16 @@ func (r *router) build(policy *modules.Policy) *routes {
 		if negative, ok := modules.Find[*lifetime.Negative](section.Modules); ok {
 			to.notFound = negative.NotFound
 		}
+		most := modules.DefaultPlan().MaxNegative
+		if bounds, ok := modules.Find[*cache.Cache](section.Modules); ok {
+			most = bounds.MaxNegative
+		}
+		to.missing = rate.NewLimiter(rate.Every(to.notFound/time.Duration(most)), most)
 		var err error
 		if to.binding, err = r.runtime.Attach(section.Scope, responseType); err != nil {
 			to.broken = fmt.Errorf("seawallhttp: %s cannot take requests: %w", section.Scope, err)
 		}
+		to.memory, _ = to.binding.(memory)
 		if err := errors.Join(to.broken, built.table.Add(rule, to)); err != nil {
 			r.runtime.Logger().Error("an http block cannot be used as written", "scope", section.Scope.String(), "error", err)
 		}

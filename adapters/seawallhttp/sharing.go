@@ -3,6 +3,8 @@ package seawallhttp
 import (
 	"bytes"
 	"net/http"
+	"slices"
+	"sync"
 
 	"github.com/seawall/seawall/internal/httpcache"
 	"github.com/seawall/seawall/modules"
@@ -38,30 +40,71 @@ func (x *exchange) impersonal(got *reply) bool {
 		return false
 	case mode == httprule.CredentialsIgnore:
 		return !d.Private
-	case got.Request != nil && !bytes.Equal(x.credentialsOf(got.Request), x.credentials):
-		x.warnOnce.Do(func() {
-			x.runtime.Logger().Warn("credentials are added inside seawallhttp.Transport, so only public responses are cached; "+
-				`add them outside it, or set credentials = "ignore" if there is only one user`, "scope", x.binding.Scope().String())
-		})
+	case x.variedByNext(got):
+		x.warnOfNext()
+		return false
+	case x.signedByNext(got):
+		x.warnOfNext()
 	case x.keyedByUser():
-		return !d.Private || mode == httprule.CredentialsPrivate
+		if d.Private && mode != httprule.CredentialsPrivate {
+			x.warnOfPrivate()
+			return false
+		}
+		return true
 	case len(x.credentials) == 0:
 		return !d.Private
 	}
 	return !d.Private && d.ForAnyUser()
 }
 
+// variedByNext reports whether the inner transport set a field that tells this
+// reply from others. The key and the variant know nothing of that.
+func (x *exchange) variedByNext(got *reply) bool {
+	return got.Request != nil && (!got.held.Suits(got.Request.Header) ||
+		slices.ContainsFunc(x.rule.KeyHeaders, func(name string) bool {
+			return !slices.Equal(httpcache.Values(got.Request.Header, name), httpcache.Values(x.out.Header, name))
+		}))
+}
+
+// signedByNext reports whether the inner transport added credentials.
+func (x *exchange) signedByNext(got *reply) bool {
+	sent := got.Request
+	return sent != nil && (!bytes.Equal(x.credentialsOf(sent), x.credentials) ||
+		sent.URL != nil && sent.URL.RawQuery != x.out.URL.RawQuery && soundsSecret(sent.URL.RawQuery))
+}
+
+func (r *route) warnOfNext() {
+	r.warn(&r.warnedInner, "responses are not cached, because they depend on credentials or headers that are added inside "+
+		`seawallhttp.Transport; add those outside it, or set credentials = "ignore" if they never differ`)
+}
+
+func (r *route) warnOfPrivate() {
+	if r.side == httprule.SideClient { // a server's own pages are private on purpose
+		r.warn(&r.warnedPrivate, `responses are not cached, because they are marked private; set credentials = "private" to cache them for each user`)
+	}
+}
+
+func (r *route) warn(once *sync.Once, message string) {
+	if r.cached {
+		once.Do(func() { r.runtime.Logger().Warn(message, "scope", r.binding.Scope().String()) })
+	}
+}
+
 // limitLifetime reports whether any lifetime is left to the response.
 func (x *exchange) limitLifetime(attempt modules.Attempt, r *httpcache.Response) bool {
-	if x.byHeaders() {
+	if x.followsHeaders(r) {
 		attempt.FreshFor(max(r.Lifetime-r.Age, 0))
 	}
-	if isNotFound(r.Status) && (x.notFound > 0 || !x.byHeaders()) {
-		attempt.FreshFor(x.notFound)
-		attempt.KeepFor(0)
-		return x.cached && x.notFound > 0
+	if !isNotFound(r.Status) || x.byHeaders() && x.notFound == 0 {
+		return x.cached
 	}
-	return x.cached
+	lifetime := x.notFound
+	if !x.missing.Allow() {
+		lifetime = 0 // it still ends the old copy
+	}
+	attempt.FreshFor(lifetime)
+	attempt.KeepFor(0)
+	return x.cached && lifetime > 0
 }
 
 // supersedes reports whether a reply that cannot be stored shows the old copy to

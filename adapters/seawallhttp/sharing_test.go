@@ -49,6 +49,8 @@ func TestAPersonalResponseReachesOnlyItsOwnCaller(t *testing.T) {
 			{"Cache-Control: max-age=60, private"},
 			{"Cache-Control: max-age=60", "Set-Cookie: id=$"},
 			{"Cache-Control: max-age=60", "Vary: *"},
+			{"Cache-Control: max-age=60; private"},
+			{"Connection: Set-Cookie", "Set-Cookie: id=$"},
 		} {
 			simulate(t, endpoint(settings, cached), func(r *rig) {
 				r.serve(echo("X-User", 200, fields...))
@@ -140,16 +142,49 @@ func TestCredentials(t *testing.T) {
 	}
 }
 
-func TestCredentialsAddedByAnInnerTransportAreNoticed(t *testing.T) {
-	simulate(t, endpoint("", cached), func(r *rig) {
-		r.serve(echo("Authorization", 200))
-		for _, user := range []string{"a", "b"} {
-			r.http.Transport = seawallhttp.Transport(r.client, tripper(func(req *http.Request) (*http.Response, error) {
-				req = req.Clone(req.Context())
-				req.Header.Set("Authorization", user)
-				return direct(r).RoundTrip(req)
-			}))
-			r.get("/p/1").is(200, user)
+func TestWhatAnInnerTransportAddsIsNoticed(t *testing.T) {
+	for name, c := range map[string]struct{ settings, field, vary string }{
+		"a credential":   {field: "Authorization"},
+		"a varied field": {field: "X-Tenant", vary: "X-Tenant"},
+		"a key header":   {field: "X-Tenant", settings: `key_headers = ["X-Tenant"]`},
+		"a parameter":    {},
+	} {
+		simulate(t, endpoint(c.settings, cached), func(r *rig) {
+			r.serve(func(w http.ResponseWriter, req *http.Request) {
+				w.Header().Set("Vary", c.vary)
+				fmt.Fprint(w, req.Header.Get(c.field), req.FormValue("api_key"))
+			})
+			for _, user := range []string{"a", "b"} {
+				r.http.Transport = seawallhttp.Transport(r.client, tripper(func(req *http.Request) (*http.Response, error) {
+					if req = req.Clone(req.Context()); c.field == "" {
+						req.URL.RawQuery = "api_key=" + user
+					} else {
+						req.Header.Set(c.field, user)
+					}
+					return direct(r).RoundTrip(req)
+				}))
+				if g := r.get("/p/1"); g.body != user {
+					r.t.Errorf("%s: %s got %q, %v", name, user, g.body, g.err)
+				}
+			}
+		})
+	}
+}
+
+func TestNoURLCanPoseAsAnotherEntry(t *testing.T) {
+	simulate(t, endpoint(`key_query = ["page"]`, cached), func(r *rig) {
+		r.answer(200, "real", "Vary: X-Tenant")
+		for _, fields := range [][]string{{"X-Tenant: a"}, {"X-Tenant: b"}, {"Cookie: a"}} {
+			r.get("/p/1", fields...)
+			r.get("/p/1?page=1", fields...)
+		}
+		r.answer(200, "other")
+		for _, key := range seawallhttp.Keys(r.http.Transport, r.request("GET", "/p/1", nil)) {
+			req := r.request("GET", "/", nil)
+			req.URL.Path, req.URL.RawQuery, _ = strings.Cut(strings.TrimPrefix(key.Key, r.url), "?")
+			if req.URL.Path != "/p/1" || len(req.URL.RawQuery) > len("page=1") {
+				r.send(req).is(200, "other", "Cache-Status: Seawall; fwd=miss; stored")
+			}
 		}
 	})
 }

@@ -51,9 +51,9 @@ func (t *transport) dispatch(req *http.Request, at location) (*http.Response, er
 	}
 	r := newRequest(req, match, at)
 	if hasBody(req) || !r.isRead() {
-		return r.forward(req)
+		return r.detach().forward(req)
 	}
-	return r.read(req)
+	return r.read()
 }
 
 // CloseIdleConnections lets [http.Client.CloseIdleConnections] reach next.

@@ -1,0 +1,96 @@
+package seawallhttp
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/seawall/seawall/internal/httpcache"
+	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/modules/httprule"
+)
+
+// memory is the engine's short way to a fresh value, which bound functions take
+// too. It starts no load, so the request need not be copied for it.
+type memory interface {
+	Hit(ctx context.Context, key string) (value any, age time.Duration, ok bool)
+}
+
+// read answers from the cache, the origin or the policy's stand-ins.
+//
+// The request's key holds one variant of the response, whichever came first.
+// If that does not suit, its Vary leads to the key of the one that does.
+func (r *request) read() (*http.Response, error) {
+	caller := r.out
+	r.path, r.credentials = r.pathKey(r.at), r.credentialsOf(caller)
+	first := r.key()
+	key := first
+	for range 2 {
+		got, held := r.recall(key)
+		if got == nil {
+			break
+		}
+		if got.Suits(caller.Header) {
+			return copyAnswer(caller, got, held, statusHit), nil
+		}
+		key = r.variantKey(first, got)
+	}
+	return r.detach().load(caller, first, key)
+}
+
+// recall returns a copy in memory that needs no judging, and its time there.
+func (r *request) recall(key string) (*httpcache.Response, time.Duration) {
+	if r.memory == nil || r.wants != (httpcache.Directives{}) {
+		return nil, 0
+	}
+	value, held, _ := r.memory.Hit(r.out.Context(), key)
+	got, ok := value.(*httpcache.Response)
+	if !ok || r.followsHeaders(got) && got.Age+held >= got.Lifetime { // it was stored under another policy
+		return nil, 0
+	}
+	return got, held
+}
+
+// load is the long way of a read, from key on.
+func (r *request) load(caller *http.Request, first, key string) (*http.Response, error) {
+	r.out.Cancel = nil //nolint:staticcheck // http.Client still sets it, and it would end a shared load
+	if r.side == httprule.SideServer {
+		r.out.Body = http.NoBody // the server's own is gone once its request is
+	}
+	for range 3 {
+		x := &exchange{request: r, shared: r.shared}
+		res, own := x.serve(caller.Context(), modules.Call{
+			Op: modules.OpGet, Key: key, Judge: r.judge,
+			CacheOnly: r.wants.OnlyIfCached, RequireFresh: r.wants.NoCache,
+		})
+		got, _ := res.Value.(*httpcache.Response)
+		switch {
+		case own != nil || got == nil || res.Source == modules.SourceFallback:
+		case !got.Suits(r.out.Header):
+			key = r.variantKey(first, got)
+			continue
+		case res.Source == modules.SourceOrigin && r.followsHeaders(got) && !got.Reusable():
+			return r.forward(caller) // it was good only for the caller who asked for it
+		}
+		return r.answer(caller, res, own)
+	}
+	return r.forward(caller) // the origin keeps changing its Vary
+}
+
+func (r *request) judge(c *modules.Copy) modules.Use {
+	stored, ok := c.Value.(*httpcache.Response)
+	switch {
+	case !ok:
+		return c.Use
+	case !stored.Suits(r.out.Header):
+		return modules.UseFresh // load wants only its Vary
+	case r.followsHeaders(stored):
+		return stored.Use(stored.Age+time.Since(c.Born), &r.wants, c.Use)
+	case r.wants == httpcache.Directives{}:
+		return c.Use
+	}
+	if held := time.Since(c.Born); !r.wants.Accept(stored.Age+held, c.Fresh-held) {
+		return modules.UseNever
+	}
+	return c.Use
+}
