@@ -37,7 +37,8 @@ function startOrigin () {
 
 function start (command, args, env) {
   const child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['ignore', 'pipe', 'inherit'] })
-  process.on('exit', () => child.kill())
+  process.on('exit', () => child.kill('SIGKILL'))
+  child.on('error', error => fail(`${command}: ${error.message}`))
   child.on('exit', code => { if (code !== 0) fail(`${command} ended with status ${code}`) })
   return child
 }
@@ -47,6 +48,7 @@ function fail (why) {
   process.exit(1)
 }
 
+for (const signal of ['SIGHUP', 'SIGINT', 'SIGTERM']) process.on(signal, () => fail(`stopped by ${signal}`))
 setTimeout(() => fail('the suite did not finish in five minutes'), 300_000)
 const proxy = start(binary, ['--policy', policy, '--listen', '127.0.0.1:0', '--upstream', await startOrigin()])
 const [line] = await once(createInterface(proxy.stdout), 'line')

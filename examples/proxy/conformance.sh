@@ -6,7 +6,12 @@ set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+driver=
+finish() {
+  if [ -n "$driver" ]; then kill "$driver" 2>/dev/null && wait "$driver" || true; fi
+  rm -rf "$work"
+}
+trap finish EXIT
 
 (cd "$here" && go build -o "$work/proxy" .)
 npm install --prefix "$work" --ignore-scripts --no-audit --no-fund --loglevel=error http-cache-tests@0.4.5
@@ -14,4 +19,9 @@ npm install --prefix "$work" --ignore-scripts --no-audit --no-fund --loglevel=er
 suite=$work/node_modules/http-cache-tests
 cp "$here/conformance.mjs" "$suite"
 cd "$suite"
-node --no-warnings conformance.mjs "$work/proxy" "$here/headers.hcl" "$@"
+node --no-warnings conformance.mjs "$work/proxy" "$here/headers.hcl" "$@" &
+driver=$!
+status=0
+wait "$driver" || status=$?
+driver=
+exit "$status"
