@@ -3,7 +3,6 @@ package seawallhttp_test
 import (
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -31,7 +30,7 @@ func ExampleTransport() {
 			fallback { value = { name = "Unavailable" } }
 		}`))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer client.Close()
 	httpClient := &http.Client{Transport: seawallhttp.Transport(client, http.DefaultTransport)}
@@ -39,7 +38,7 @@ func ExampleTransport() {
 	get := func(path string) {
 		resp, err := httpClient.Get(catalog.URL + path)
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		defer resp.Body.Close()
 		body, _ := io.ReadAll(resp.Body)
@@ -66,7 +65,7 @@ func ExampleHandler() {
 			}
 		}`))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer client.Close()
 
@@ -95,7 +94,7 @@ func ExampleWithValidator() {
 			http { match = ["GET /articles/{id}"] }
 		}`))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer client.Close()
 
