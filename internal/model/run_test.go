@@ -67,9 +67,10 @@ func play(t *testing.T, dir string, h history) (r *record) {
 	return r
 }
 
-func (w *world) must(err error) {
+func must(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
-		w.t.Fatal(err)
+		t.Fatal(err)
 	}
 }
 
@@ -81,10 +82,10 @@ func (w *world) join(i int, path string) {
 	rdb, link := w.redis.Connect()
 	m := &member{path: path, link: link}
 	w.members[i] = m
-	w.must(os.WriteFile(path, []byte(w.history.policy(i)), 0o600))
+	must(w.t, os.WriteFile(path, []byte(w.history.policy(i)), 0o600))
 	var err error
 	m.client, err = seawall.Open(path, seawall.WithRedis(rdb), seawall.WithLogger(nil))
-	w.must(err)
+	must(w.t, err)
 
 	m.items, err = seawall.Bind(m.client, "item",
 		func(ctx context.Context, key int) (item, error) {
@@ -102,7 +103,7 @@ func (w *world) join(i int, path string) {
 			return found, nil
 		}),
 		seawall.WithSave(func(ctx context.Context, _ int, it item) error { return w.save(ctx, i, it) }))
-	w.must(err)
+	must(w.t, err)
 
 	m.pages, err = seawall.Bind(m.client, "page", func(ctx context.Context, key int) (page []item, _ error) {
 		for _, part := range []int{key, (key + 1) % keys} {
@@ -116,7 +117,7 @@ func (w *world) join(i int, path string) {
 		}
 		return page, nil
 	})
-	w.must(err)
+	must(w.t, err)
 }
 
 func (w *world) do(s step) {

@@ -50,22 +50,17 @@ func TestSabotageIsCaught(t *testing.T) {
 
 func overlay(t *testing.T, file, old, replacement string) string {
 	t.Helper()
-	must := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	original, err := filepath.Abs(filepath.Join("..", "..", file))
-	must(err)
+	must(t, err)
 	source, err := os.ReadFile(original)
-	must(err)
+	must(t, err)
 	if strings.Count(string(source), old) != 1 {
 		t.Fatalf("%s does not have %q exactly once", file, old)
 	}
 	changed, index := filepath.Join(t.TempDir(), filepath.Base(file)), filepath.Join(t.TempDir(), "overlay.json")
-	must(os.WriteFile(changed, []byte(strings.Replace(string(source), old, replacement, 1)), 0o600))
+	must(t, os.WriteFile(changed, []byte(strings.Replace(string(source), old, replacement, 1)), 0o600))
 	mapping, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
-	must(err)
-	must(os.WriteFile(index, mapping, 0o600))
+	must(t, err)
+	must(t, os.WriteFile(index, mapping, 0o600))
 	return index
 }
