@@ -260,3 +260,34 @@ func TestATenantsDataIsNotCachedInASharedPage(t *testing.T) {
 		fetch(seawall.Partition(t.Context(), tenant), page, "p").is(t, tenant, seawall.SourceOrigin)
 	}
 }
+
+func TestPromise5HoldsForACallerWhoJoinsAPageThatWillNotBeKept(t *testing.T) {
+	for name, stale := range map[string]bool{"a stale part": true, "too many parts": false} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				client, o := open(t, named("page", aMinute)+named("part", aMinute, keptAnHour)), newOrigin()
+				parts := bind(t, client, "part", o.load)
+				pages := bind(t, client, "page", func(ctx context.Context, key string) (string, error) {
+					for i := 0; !stale && i < 5000; i++ {
+						seawall.Tag(ctx, strconv.Itoa(i))
+					}
+					defer time.Sleep(time.Second)
+					return parts.Get(ctx, key)
+				})
+				if stale {
+					fetch(t.Context(), parts, "k")
+					time.Sleep(time.Minute)
+					o.fail(errDown)
+				}
+				first := later(t.Context(), pages, "k")
+				synctest.Wait()
+
+				o.fail(nil)
+				o.bump()
+				must(t, parts.Invalidate(t.Context(), "k"))
+				equal(t, "a caller after the invalidation", fetch(t.Context(), pages, "k").value, "k v2")
+				equal(t, "the caller before it", (<-first).value, "k v1")
+			})
+		})
+	}
+}

@@ -98,15 +98,14 @@ func (a *attempt) Once(key any) (first bool) {
 }
 
 func (a *attempt) dependOn(s modules.Subject, stamp modules.Stamp) {
-	was, known := a.subjects[s]
-	switch {
-	case !known && len(a.subjects) >= maxSubjects:
-		a.noStore = true
+	switch was := a.subjects[s]; {
 	case a.subjects == nil:
 		a.subjects = map[modules.Subject]modules.Stamp{s: stamp}
 	case was == 0 || stamp != 0 && stamp < was:
 		a.subjects[s] = stamp
 	}
+	// Those past the limit still count for the callers who share this load.
+	a.noStore = a.noStore || len(a.subjects) > maxSubjects
 }
 
 // builtFrom makes the result depend on an entry that its loader has read.

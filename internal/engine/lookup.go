@@ -223,7 +223,11 @@ func (r *request) enterChain(ctx context.Context, call modules.Call) modules.Res
 		call.Copy = r.copyOf(r.found, r.source, r.use)
 	}
 	call.Carry = r
-	return r.chain(ctx, call)
+	res := r.chain(ctx, call)
+	if res.Stale && res.Carry == nil && r.found != nil {
+		res.Carry = r.found // so that what is built from the copy falls with it
+	}
+	return res
 }
 
 // settled reports whether the copy in hand answers the call with no handler.
