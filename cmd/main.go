@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/signal"
 	"slices"
@@ -27,6 +28,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
+	"github.com/seawall/seawall/cmd/internal/remote"
 	"github.com/seawall/seawall/cmd/internal/text"
 
 	_ "github.com/seawall/seawall" // the built-in modules
@@ -54,10 +56,14 @@ func Main() {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	root := newRoot()
+	return runRoot(ctx, newRoot(net.DefaultResolver), args, stdout, stderr)
+}
+
+func runRoot(ctx context.Context, root *cobra.Command, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	addCompletion(root)
 
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
@@ -76,14 +82,14 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 }
 
-func newRoot() *cobra.Command {
+func newRoot(resolver remote.Resolver) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "seawall",
 		Short: "Check, drill and operate Seawall policies",
 		Long: `Check, drill and operate Seawall policies.
 
-The exit status is 0 when all is well, 1 when a check or a drill fails, and 2 when the
-command could not run.`,
+The exit status is 0 when all is well, 1 when the command ran and something fell short, and 2
+when it could not run.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -93,6 +99,7 @@ command could not run.`,
 	})
 
 	root.AddCommand(newCheck(), newExplain(), newDoctor(), newDrill())
+	root.AddCommand(newStatus(resolver), newSet(resolver), newUnset(resolver), newInvalidate(resolver))
 	return root
 }
 
@@ -129,6 +136,18 @@ func onePolicy(c *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes one policy, which is a file or a folder (see %s --help)", c.Name(), c.CommandPath())
 	}
 	return nil
+}
+
+// addCompletion makes an unknown shell an error, for which cobra would print its
+// help and succeed. The root must have its output already.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if c, _, err := root.Find([]string{"completion"}); err == nil {
+		c.Args = cobra.ArbitraryArgs
+		c.RunE = func(*cobra.Command, []string) error {
+			return errors.New("name the shell: bash, zsh, fish or powershell")
+		}
+	}
 }
 
 // completePolicy completes a command's one argument with the names of policy files.

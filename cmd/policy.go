@@ -1,6 +1,11 @@
 package cmd
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/seawall/seawall/internal/admin"
 	"github.com/seawall/seawall/internal/engine"
 	"github.com/seawall/seawall/internal/policy"
 	"github.com/seawall/seawall/stats"
@@ -23,6 +28,9 @@ func policyArgument(args []string) string {
 // checkPolicy returns the mistakes in a policy as [policy.Problems].
 func checkPolicy(path string) (*checkedPolicy, error) {
 	sources, err := policy.Read(path)
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist; name the policy's file or folder", missing.Path)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -37,5 +45,5 @@ func checkPolicy(path string) (*checkedPolicy, error) {
 	if p.Policy, err = file.Resolve(nil); err != nil {
 		return nil, err
 	}
-	return &p, nil
+	return &p, admin.Check(p.Policy)
 }
