@@ -2,9 +2,9 @@ package cmd
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,15 +85,19 @@ func (p *checkedPolicy) examineStores(ctx context.Context) (reports []storeRepor
 	return reports, ctx.Err()
 }
 
-// queueStores names the stores in which acknowledged writes wait.
+// queued is a module that may keep acknowledged writes in a store.
+type queued interface {
+	Queue() (store string, ok bool)
+}
+
+// queueStores includes blocks that are switched off, which an override can switch on.
 func (p *checkedPolicy) queueStores() map[string]bool {
 	stores := map[string]bool{}
-	for _, e := range p.snapshot.Endpoints {
-		for _, m := range e.Modules {
-			if m.Name == "counter" || m.Name == "write" && string(m.Settings["mode"]) == `"behind"` {
-				var name string
-				_ = json.Unmarshal(m.Settings["store"], &name) // without one, it is the cache's
-				stores[name] = true
+	for _, section := range slices.Concat(p.Origins, p.Endpoints) {
+		for _, block := range section.Blocks {
+			if q, ok := block.Module.(queued); ok {
+				store, queues := q.Queue()
+				stores[store] = stores[store] || queues
 			}
 		}
 	}
