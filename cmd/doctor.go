@@ -13,6 +13,7 @@ import (
 	"github.com/seawall/seawall/cmd/internal/doctor"
 	"github.com/seawall/seawall/cmd/internal/text"
 	"github.com/seawall/seawall/modules/redisstore"
+	"github.com/seawall/seawall/modules/write"
 )
 
 // doctorTimeout bounds the examination of one store.
@@ -85,17 +86,12 @@ func (p *checkedPolicy) examineStores(ctx context.Context) (reports []storeRepor
 	return reports, ctx.Err()
 }
 
-// queued is a module that may keep acknowledged writes in a store.
-type queued interface {
-	Queue() (store string, ok bool)
-}
-
 // queueStores includes blocks that are switched off, which an override can switch on.
 func (p *checkedPolicy) queueStores() map[string]bool {
 	stores := map[string]bool{}
 	for _, section := range slices.Concat(p.Origins, p.Endpoints) {
 		for _, block := range section.Blocks {
-			if q, ok := block.Module.(queued); ok {
+			if q, ok := block.Module.(write.Queued); ok {
 				store, queues := q.Queue()
 				stores[store] = stores[store] || queues
 			}
