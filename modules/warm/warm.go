@@ -77,9 +77,9 @@ func (w *Warm) Provision(h modules.Host) error {
 	case every == 0:
 		every = max(ttl.Fresh/4, leastEvery)
 	case w.Top == 0:
-		h.Warn("every", "does nothing without top")
+		h.Warn("every", "every does nothing without top")
 	case every > ttl.Fresh/2:
-		h.Warn("every", "is more than half of ttl.fresh, so the top keys can go stale between rounds")
+		h.Warn("every", "every is more than half of ttl.fresh, so the top keys can go stale between rounds")
 	}
 	w.host, w.progress = h, modules.StateOf(h, newProgress)
 	h.Plan(func(p *modules.Plan) { p.CountReads = p.CountReads || w.Top > 0 })
@@ -119,7 +119,7 @@ func (w *Warm) check(t *modules.Type) error {
 func (w *Warm) Explain() modules.Explanation {
 	does := []string{"What the program names is loaded at the start."}
 	if len(w.Keys) > 0 {
-		does[0] = fmt.Sprintf("%d keys, and what the program names, are loaded at the start.", len(w.Keys))
+		does[0] = fmt.Sprintf("The keys listed here (%d), and what the program names, are loaded at the start.", len(w.Keys))
 	}
 	if w.Top > 0 {
 		does = append(does, fmt.Sprintf("The %d most read keys are reloaded before they go stale.", w.Top))
