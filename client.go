@@ -39,31 +39,28 @@ func New(name string, src []byte, opts ...Option) (*Client, error) {
 
 func start(path string, sources []policy.Source, opts []Option) (*Client, error) {
 	o := newOptions(opts)
-	if o.watch && path == "" {
+	if o.Watch && path == "" {
 		return nil, errors.New("seawall: WithWatch needs a file to watch; use Open")
 	}
 	c := &Client{engine: engine.New(o.Options)}
 	c.control = control.New(c.engine)
 	c.admin = admin.New(c.engine, c.control)
 	accept := func(p *policy.Policy) error {
-		if err := o.checkNames(p); err != nil {
+		if err := checkNames(o.Classifiers, p); err != nil {
 			return err
 		}
+		o.Classifiers = nil // a reload is free to remove what they name
 		return c.admin.Accept(p)
 	}
-	if err := c.control.Start(control.Config{Path: path, Sources: sources, Watch: o.watch, Accept: accept}); err != nil {
+	if err := c.control.Start(control.Config{Path: path, Sources: sources, Watch: o.Watch, Parse: o.Parse, Accept: accept}); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
 }
 
 // checkNames catches a classifier for a misspelt origin, which would otherwise
-// never be asked. A reload is free to remove one.
-func (o *options) checkNames(p *policy.Policy) error {
-	if o.checked {
-		return nil
-	}
-	o.checked = true
+// never be asked.
+func checkNames(classifiers map[string]func(error) Outcome, p *policy.Policy) error {
 	var names []string
 	for _, s := range p.Origins {
 		names = append(names, s.Scope.Origin)
@@ -71,7 +68,7 @@ func (o *options) checkNames(p *policy.Policy) error {
 	for _, s := range p.Endpoints {
 		names = append(names, s.Scope.Endpoint)
 	}
-	for name := range o.Classifiers {
+	for name := range classifiers {
 		if !slices.Contains(names, name) {
 			return fmt.Errorf("seawall: WithClassifier: the policy has no origin or endpoint %q%s", name, policy.DidYouMean(name, names))
 		}

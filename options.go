@@ -7,21 +7,16 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/seawall/seawall/internal/engine"
+	"github.com/seawall/seawall/internal/policy"
+	"github.com/seawall/seawall/internal/setup"
 	"github.com/seawall/seawall/modules"
 )
 
 // Option configures a [Client].
-type Option func(*options)
+type Option func(*setup.Options)
 
-type options struct {
-	engine.Options
-	watch bool
-	// checked says that the first policy has been held against the options.
-	checked bool
-}
-
-func newOptions(opts []Option) *options {
-	o := &options{Options: engine.Options{
+func newOptions(opts []Option) *setup.Options {
+	o := &setup.Options{Parse: policy.Parse, Options: engine.Options{
 		Logger:      hclog.Default().Named("seawall"),
 		Classifiers: map[string]func(error) Outcome{},
 		PartitionOf: PartitionOf, WithPartition: Partition,
@@ -38,19 +33,19 @@ func WithLogger(logger hclog.Logger) Option {
 	if logger == nil {
 		logger = hclog.NewNullLogger()
 	}
-	return func(o *options) { o.Logger = logger }
+	return func(o *setup.Options) { o.Logger = logger }
 }
 
 // WithWatch reloads the policy within a second of a change to its files, however
 // they were saved. A rejected policy is logged, and changes nothing.
 func WithWatch() Option {
-	return func(o *options) { o.watch = true }
+	return func(o *setup.Options) { o.Watch = true }
 }
 
 // WithRedis makes the policy's store "redis" block use the application's client
 // in place of its url. The block's timeout still holds. Close leaves rdb open.
 func WithRedis(rdb redis.UniversalClient) Option {
-	return func(o *options) { o.Extras = append(o.Extras, rdb) }
+	return func(o *setup.Options) { o.Extras = append(o.Extras, rdb) }
 }
 
 // WithClassifier says what the errors of an origin, or of one endpoint, mean. It
@@ -58,26 +53,26 @@ func WithRedis(rdb redis.UniversalClient) Option {
 // end of a context. If it returns zero, [database/sql.ErrNoRows] is "not found"
 // and any other error is a failure of the origin.
 func WithClassifier(name string, classify func(error) Outcome) Option {
-	return func(o *options) { o.Classifiers[name] = classify }
+	return func(o *setup.Options) { o.Classifiers[name] = classify }
 }
 
 // WithEvents calls listen for each change of state, in order, on a goroutine of
 // the client's. A listener that falls 1,024 events behind misses some.
 func WithEvents(listen func(Event)) Option {
-	return func(o *options) { o.Listeners = append(o.Listeners, listen) }
+	return func(o *setup.Options) { o.Listeners = append(o.Listeners, listen) }
 }
 
 // WithMiddleware puts a handler in every endpoint's chain, for what is not a
 // matter of policy, such as tracing. Wrap runs at each load of a policy.
 func WithMiddleware(at modules.Order, wrap func(modules.Scope, modules.Handler) modules.Handler) Option {
-	return func(o *options) { o.Middleware = append(o.Middleware, engine.Middleware{At: at, Wrap: wrap}) }
+	return func(o *setup.Options) { o.Middleware = append(o.Middleware, engine.Middleware{At: at, Wrap: wrap}) }
 }
 
 // WithPartitions replaces [PartitionOf] and [Partition], for an application that
 // has its own way to keep a tenant in a context. With into, background work
 // gives a loader the tenant of its key.
 func WithPartitions(of func(context.Context) string, into func(context.Context, string) context.Context) Option {
-	return func(o *options) { o.PartitionOf, o.WithPartition = of, into }
+	return func(o *setup.Options) { o.PartitionOf, o.WithPartition = of, into }
 }
 
 // CallOption adjusts one call.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 )
@@ -15,6 +16,9 @@ type Binding interface {
 	Scope() Scope
 	Type() *Type
 
+	// Hit returns a fresh value from memory and its age, without allocating. It is
+	// a short cut that a caller may try before Serve.
+	Hit(ctx context.Context, key string) (value any, age time.Duration, ok bool)
 	// Serve answers a call under the policy in force.
 	Serve(context.Context, Call) Result
 	// Invalidate drops keys in the context's partition. See [ErrPending].
@@ -80,6 +84,9 @@ type Runtime interface {
 	// first time. An origin's binding has only the origin's guards. Unlike Bind,
 	// it does not keep a reload from removing the endpoint.
 	Attach(s Scope, t Type) (Binding, error)
+	// Expect says which sections the adapter will attach t to, so that a reload is
+	// refused if one of them does not fit it.
+	Expect(t Type, takes func(Section) bool)
 	// InvalidateTags is seawall.Client.InvalidateTags.
 	InvalidateTags(ctx context.Context, tags ...string) error
 	// Counter returns a counter that appears in the statistics. The name is one

@@ -1,7 +1,6 @@
 package seawallhttp
 
 import (
-	"context"
 	"net/http"
 	"time"
 
@@ -9,12 +8,6 @@ import (
 	"github.com/seawall/seawall/modules"
 	"github.com/seawall/seawall/modules/httprule"
 )
-
-// memory is the engine's short way to a fresh value, which bound functions take
-// too. It starts no load, so the request need not be copied for it.
-type memory interface {
-	Hit(ctx context.Context, key string) (value any, age time.Duration, ok bool)
-}
 
 // read answers from the cache, the origin or the policy's stand-ins.
 //
@@ -40,10 +33,10 @@ func (r *request) read() (*http.Response, error) {
 
 // recall returns a copy in memory that needs no judging, and its time there.
 func (r *request) recall(key string) (*httpcache.Response, time.Duration) {
-	if r.memory == nil || r.wants != (httpcache.Directives{}) {
+	if r.wants != (httpcache.Directives{}) {
 		return nil, 0
 	}
-	value, held, _ := r.memory.Hit(r.out.Context(), key)
+	value, held, _ := r.binding.Hit(r.out.Context(), key)
 	got, ok := value.(*httpcache.Response)
 	if !ok || r.followsHeaders(got) && got.Age+held >= got.Lifetime { // it was stored under another policy
 		return nil, 0

@@ -48,7 +48,6 @@ type route struct {
 	// broken says why there is no binding.
 	binding modules.Binding
 	broken  error
-	memory  memory
 	// cached says that responses are stored, and shared that they may at least
 	// reach other callers.
 	cached, shared bool
@@ -61,6 +60,10 @@ type route struct {
 
 func newRouter(runtime modules.Runtime, side string, o origin) *router {
 	r := &router{runtime: runtime, side: side, origin: o, unmatched: runtime.Counter("http_unmatched")}
+	runtime.Expect(responseType, func(s modules.Section) bool {
+		_, ok := modules.Find[*httprule.Rule](s.Modules)
+		return ok
+	})
 	r.table() // so that mistakes are logged at start-up
 	return r
 }
@@ -116,7 +119,6 @@ func (r *router) build(policy *modules.Policy) *routes {
 		if to.binding, err = r.runtime.Attach(section.Scope, responseType); err != nil {
 			to.broken = fmt.Errorf("seawallhttp: %s cannot take requests: %w", section.Scope, err)
 		}
-		to.memory, _ = to.binding.(memory)
 		if err := errors.Join(to.broken, built.table.Add(rule, to)); err != nil {
 			r.runtime.Logger().Error("an http block cannot be used as written", "scope", section.Scope.String(), "error", err)
 		}

@@ -154,6 +154,12 @@ func TestTheTransportFollowsAReload(t *testing.T) {
 	r.get("/p/1").is(200, "", "X-From-Cache: 1")
 	r.get("/q/1")
 	r.get("/q/1").is(200, "", "X-From-Cache: 1")
+
+	write(strings.Replace(endpoint("", "fallback { value = { status = 1 } }"), "endpoint \"", "endpoint \"new_", 1))
+	if err := client.Reload(); err == nil || !strings.Contains(err.Error(), "from 200 to 599") {
+		t.Errorf("a reload that adds an endpoint with a bad fallback gave %v", err)
+	}
+	r.get("/p/1").is(200, "", "X-From-Cache: 1")
 }
 
 func TestALoaderThatPagesPaysForEachRequestAndCannotStarveItself(t *testing.T) {

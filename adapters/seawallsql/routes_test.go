@@ -72,6 +72,23 @@ func TestPreparedStatementFollowsAReload(t *testing.T) {
 	}
 }
 
+func TestPromise9AReloadWithAFallbackThatIsNotRowsIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "policy.hcl")
+	check(t, os.WriteFile(path, nil, 0o600))
+	client, err := seawall.Open(path)
+	check(t, err)
+	defer client.Close()
+	defer seawallsql.Wrap(client, always(nil, nil).open()).Close()
+
+	check(t, os.WriteFile(path, []byte(`endpoint "name" {
+  sql { name = "GetName" }
+  fallback { value = [[1], [1, 2]] }
+}`), 0o600))
+	if err := client.Reload(); err == nil || !strings.Contains(err.Error(), "row 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestNamedDatabasesStayApart(t *testing.T) {
 	f := wrap(t, openSQLite(t), shopPolicy+`
 endpoint "south" {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/seawall/seawall"
 	"github.com/seawall/seawall/modules"
+	"github.com/seawall/seawall/modules/sqlrule"
 )
 
 // Wrap returns a database that runs the statements of db under the client's
@@ -33,6 +34,10 @@ func Wrap(client *seawall.Client, db *sql.DB, options ...Option) *sql.DB {
 	for _, option := range options {
 		option(d)
 	}
+	runtime.Expect(rowsType, func(s modules.Section) bool {
+		_, ok := modules.Find[*sqlrule.Rule](s.Modules)
+		return ok
+	})
 	wrapped := sql.OpenDB(d)
 	wrapped.SetMaxIdleConns(256) // an idle conn is a few words of memory
 	return wrapped

@@ -25,6 +25,7 @@ type Config struct {
 	Path    string
 	Sources []policy.Source
 	Watch   bool
+	Parse   func(...policy.Source) (*policy.File, error)
 	// Accept has the last word on each reading of the policy. If it returns nil,
 	// that policy takes effect.
 	Accept func(*policy.Policy) error

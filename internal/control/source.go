@@ -38,7 +38,7 @@ func (c *Controller) load(name string, sources []policy.Source) error {
 	if c.closed {
 		return modules.ErrClosed
 	}
-	file, err := policy.Parse(sources...)
+	file, err := c.config.Parse(sources...)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func ReadPolicy(path, endpoint string) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := policy.Parse(isolate(sources)...)
+	file, err := policy.ParseDetached(sources...)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,8 @@ type Options struct {
 	Logger hclog.Logger
 	// Extras go to the stores.
 	Extras []any
+	// OpenStore, if set, opens each store in place of its own module.
+	OpenStore func(modules.StoreHost) (modules.Store, error)
 	// Classifiers are by origin, or by endpoint.
 	Classifiers map[string]func(error) modules.Outcome
 	Middleware  []Middleware
@@ -65,6 +68,8 @@ type Engine struct {
 	mu     sync.Mutex
 	closed bool
 	sites  map[modules.Scope]*site
+	// expected are the types that adapters will attach, by their values' type.
+	expected map[reflect.Type]expectation
 	// places remembers where each block stood in a chain, so that one which is
 	// switched off is still listed there.
 	places map[string]modules.Order
@@ -73,11 +78,12 @@ type Engine struct {
 // New returns an engine that needs a Load before anything else but Close.
 func New(opts Options) *Engine {
 	e := &Engine{
-		opts:   opts,
-		log:    opts.Logger,
-		epoch:  time.Now(),
-		sites:  map[modules.Scope]*site{},
-		places: map[string]modules.Order{},
+		opts:     opts,
+		log:      opts.Logger,
+		epoch:    time.Now(),
+		sites:    map[modules.Scope]*site{},
+		expected: map[reflect.Type]expectation{},
+		places:   map[string]modules.Order{},
 	}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.journal.init()

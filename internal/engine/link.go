@@ -35,8 +35,12 @@ func (e *Engine) openLink(s policy.Store, was *link) (*link, error) {
 	}
 	l := &link{e: e, block: s, since: time.Now()}
 	l.users.Store(1)
+	open := e.opts.OpenStore
+	if open == nil {
+		open = s.Module.Open
+	}
 	var err error
-	l.store, err = s.Module.Open(l)
+	l.store, err = open(l)
 	return l, err
 }
 
@@ -109,6 +113,9 @@ func (e *Engine) Store() modules.Store { return e.current.Load().store("") }
 // Receive sets the function that gets other instances' messages, and nil when
 // some may have been lost. It must not block.
 func (e *Engine) Receive(receive func(message []byte)) { e.inbox.Store(&receive) }
+
+// Demote turns every copy in memory stale.
+func (e *Engine) Demote() { e.journal.missed() }
 
 func (g *generation) storeEnabled() bool {
 	for _, s := range g.policy.Stores {

@@ -79,6 +79,14 @@ func (e *Engine) build(file *policy.File, overrides []policy.Override, open open
 
 // rebind checks the program's bindings against a new policy.
 func (e *Engine) rebind(g *generation) (problems policy.Problems) {
+	for _, x := range e.expected {
+		for _, rt := range g.routes {
+			if x.takes(rt.outline()) {
+				_, found := rt.prepare(rt.site.newBinding(x.typ, rt.section.Scope))
+				problems = append(problems, found...)
+			}
+		}
+	}
 	for key, s := range e.sites {
 		rt := g.routes[key]
 		for _, b := range s.bindings {

@@ -141,6 +141,18 @@ func (e *Engine) Attach(scope modules.Scope, t modules.Type) (modules.Binding, e
 	return b, nil
 }
 
+type expectation struct {
+	typ   modules.Type
+	takes func(modules.Section) bool
+}
+
+// Expect is [modules.Runtime.Expect].
+func (e *Engine) Expect(t modules.Type, takes func(modules.Section) bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.expected[t.Value] = expectation{t, takes}
+}
+
 func (e *Engine) bind(key modules.Scope, t modules.Type, required bool) (*Binding, error) {
 	if e.closed {
 		return nil, modules.ErrClosed

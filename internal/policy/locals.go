@@ -52,8 +52,8 @@ func cycle(chain []string, next string) string {
 	return strings.Join(chain[start:], " -> ") + " -> " + next
 }
 
-func (p *parser) readLocals(blocks hclsyntax.Blocks) {
-	var all []*hclsyntax.Attribute
+// readLocals declares the locals and returns them, not yet evaluated.
+func (p *parser) readLocals(blocks hclsyntax.Blocks) (all []*hclsyntax.Attribute) {
 	for _, b := range blocks {
 		if b.Type != "locals" {
 			continue
@@ -68,7 +68,5 @@ func (p *parser) readLocals(blocks hclsyntax.Blocks) {
 			all = append(all, a)
 		}
 	}
-	for _, a := range all {
-		p.settle(a.Name, a.NameRange)
-	}
+	return all
 }

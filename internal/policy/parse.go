@@ -47,7 +47,14 @@ type parser struct {
 // Parse reads the sources as one policy, and is the only step that looks at the
 // environment. Its error is [Problems], and holds only what stops the work:
 // syntax, limits and blanked secrets. [File.Resolve] reports the rest.
-func Parse(sources ...Source) (*File, error) {
+func Parse(sources ...Source) (*File, error) { return parse(sources, false) }
+
+// ParseDetached is Parse for a rehearsal, which must neither need nor reach the
+// policy's servers. It passes over the admin block, a store's settings but for
+// timeout and enabled, and the locals that nothing else uses.
+func ParseDetached(sources ...Source) (*File, error) { return parse(sources, true) }
+
+func parse(sources []Source, detached bool) (*File, error) {
 	p := &parser{
 		evaluator: evaluator{text: map[string][]byte{}, locals: map[string]*local{}, files: map[string]string{}},
 		profiles:  map[string]*profile{},
@@ -74,7 +81,13 @@ func Parse(sources ...Source) (*File, error) {
 		return nil, err
 	}
 
-	p.readLocals(blocks)
+	if locals := p.readLocals(blocks); detached {
+		blocks = detach(blocks)
+	} else {
+		for _, a := range locals {
+			p.settle(a.Name, a.NameRange)
+		}
+	}
 	for _, b := range blocks {
 		p.readTopLevel(b)
 	}
@@ -82,7 +95,22 @@ func Parse(sources ...Source) (*File, error) {
 	if err := p.fatal.err(); err != nil {
 		return nil, err
 	}
-	return &File{layout: p.layout, redacted: p.redact(sources), problems: p.problems}, nil
+	file := &File{layout: p.layout, problems: p.problems}
+	if !detached { // or the secrets that were passed over would show
+		file.redacted = p.redact(sources)
+	}
+	return file, nil
+}
+
+func detach(blocks hclsyntax.Blocks) hclsyntax.Blocks {
+	for _, b := range blocks {
+		if b.Type == "store" {
+			maps.DeleteFunc(b.Body.Attributes, func(name string, _ *hclsyntax.Attribute) bool {
+				return name != "timeout" && name != "enabled"
+			})
+		}
+	}
+	return slices.DeleteFunc(blocks, func(b *hclsyntax.Block) bool { return b.Type == "admin" })
 }
 
 // topLevel returns the blocks of a file whose headers are sound.
