@@ -37,7 +37,7 @@ type member struct {
 	heard     time.Time // when the last answered heartbeat was sent
 	counted   bool      // the ledger has answered at some time
 	fleetSize int       // zero while the ledger is not heard
-	owed      part      // first tokens to ask for
+	advance   int       // tokens that a new bucket took before the first answer
 
 	asked  uint64  // the bucket's count at the last heartbeat
 	demand float64 // calls a second, smoothed
@@ -103,11 +103,12 @@ func (s *share) beat(ctx context.Context, log hclog.Logger) {
 		return
 	}
 	if err == nil {
-		m.heard, m.counted, m.fleetSize, m.owed = m.sent, true, g.fleetSize, 0
+		m.heard, m.counted, m.fleetSize = m.sent, true, g.fleetSize
 		s.use(g.part)
-		if n := g.tokens.tokens(s.terms.burst); n > 0 {
-			s.bucket.Add(n)
+		if rest := g.tokens.tokens(s.terms.burst) - m.advance; m.advance > 0 && rest > 0 {
+			s.bucket.Add(rest)
 		}
+		m.advance = 0
 	}
 	// This also voids a grant that a frozen process reads late. The part never
 	// rises here: others may hold the rest.
@@ -130,7 +131,7 @@ func (s *share) heartbeat() (request, bool) {
 	equalRate := t.equal().of(t.perSecond)
 	m.measure(s.bucket.Tally().Asked, equalRate)
 	demand := min(max(m.demand, idleDemand*equalRate), maxDemand*t.perSecond)
-	return s.request("beat", partOf(demand, t.perSecond), m.owed), true
+	return s.request("beat", partOf(demand, t.perSecond)), true
 }
 
 // measure smooths demand over the time that an equal share takes to earn ten
@@ -148,9 +149,10 @@ func (m *member) measure(asked uint64, equalRate float64) {
 	m.sent, m.asked = now, asked
 }
 
-func (s *share) request(op string, demand, tokens part) request {
+func (s *share) request(op string, demand part) request {
 	m := s.member
 	m.sequence++
+	tokens := partOf(max(s.bucket.Tokens(), 0), float64(s.terms.burst))
 	refillMillis := max(float64(s.terms.burst)/s.terms.perSecond*1000, 1)
 	args := []string{op, m.id}
 	for _, n := range []int64{m.sequence, int64(demand), int64(s.part), int64(tokens), int64(min(refillMillis, 1e12))} {
@@ -180,7 +182,7 @@ func (s *share) Close() error {
 		s.mu.Unlock()
 		return nil
 	}
-	req := s.request("leave", 0, partOf(max(s.bucket.Tokens()-1, 0), float64(s.terms.burst)))
+	req := s.request("leave", 0)
 	s.member = nil
 	s.mu.Unlock()
 

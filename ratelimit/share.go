@@ -70,9 +70,8 @@ func (s *share) agree(t terms, scope modules.Scope) {
 func (s *share) prime() {
 	tokens := max(s.part.tokens(s.terms.burst), 1)
 	if s.member != nil {
-		free := min(tokens, max(int(s.part.of(s.terms.perSecond)), 1))
-		s.member.owed = partOf(float64(tokens-free), float64(s.terms.burst))
-		tokens = free
+		tokens = min(tokens, max(int(s.part.of(s.terms.perSecond)), 1))
+		s.member.advance = tokens
 	}
 	s.bucket.Add(tokens)
 }
