@@ -38,11 +38,18 @@ func (c *Concurrency) Validate() error {
 
 // Provision implements [modules.Module].
 func (c *Concurrency) Provision(h modules.Host) error {
+	scope := h.Scope()
 	c.slots = modules.StateOf(h, func() *gate.Slots { return new(gate.Slots) })
 	h.Live(func() { c.slots.Set(c.Max) })
 	h.Use(modules.OrderConcurrency, func(next modules.Handler) modules.Handler {
 		return func(ctx context.Context, call modules.Call) modules.Result {
-			slot := c.slots.Take(ctx, call.Rank, c.Wait)
+			// A background reload has a loader's context too, but that loader is not
+			// waiting, and needs its slot.
+			take := c.slots.Take
+			if call.Within(scope) != nil {
+				take = c.slots.Borrow
+			}
+			slot := take(ctx, call.Rank, c.Wait)
 			if slot == nil {
 				return gate.Deny(ctx, &call, "concurrency", errNoSlot, 0)
 			}

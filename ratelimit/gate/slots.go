@@ -20,8 +20,8 @@ type Slots struct {
 }
 
 // Slot is the right to one call in flight, and the context for that call. Calls
-// made with that context borrow the slot in turn, so a holder that waits for
-// them cannot starve itself.
+// made with that context may borrow the slot in turn, so a holder that waits
+// for them cannot starve itself.
 type Slot struct {
 	context.Context
 	slots *Slots
@@ -71,15 +71,24 @@ func (s *Slots) Tally() (t Tally, used int) {
 	return t, s.used
 }
 
-// Take returns a slot, or nil. A needy caller waits for up to wait. A call made
-// under a slot, whatever its rank, waits as long as its context lasts, since it
-// is sure of its turn.
+// Take returns a slot, or nil. A needy caller waits for up to wait.
 func (s *Slots) Take(ctx context.Context, rank modules.Rank, wait time.Duration) *Slot {
+	return s.take(ctx, nil, rank, wait)
+}
+
+// Borrow is Take for a call that the holder of the context's slot is waiting
+// for. Whatever its rank, it waits as long as its context lasts, since it is
+// sure of its turn.
+func (s *Slots) Borrow(ctx context.Context, rank modules.Rank, wait time.Duration) *Slot {
+	lender, _ := ctx.Value(s).(*Slot)
+	return s.take(ctx, lender, rank, wait)
+}
+
+func (s *Slots) take(ctx context.Context, lender *Slot, rank modules.Rank, wait time.Duration) *Slot {
 	if ctx.Err() != nil {
 		return nil
 	}
-	w := waiter{slot: &Slot{Context: ctx, slots: s}, rank: rank}
-	w.lender, _ = ctx.Value(s).(*Slot)
+	w := waiter{slot: &Slot{Context: ctx, slots: s}, rank: rank, lender: lender}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
