@@ -54,7 +54,7 @@ type governor struct {
 
 	rate    float64
 	proven  float64 // the rate before the outage
-	trouble float64 // the rate at the last cut
+	trouble float64 // what the origin was serving at the last cut
 	round   round
 }
 
@@ -121,21 +121,26 @@ func (g *governor) review() float64 {
 		// With nothing to go on, the first round stands for usual: it ran at the floor.
 		g.usual.latency = latency
 	}
-	// A cut counts from what was sent, which may be far below what was allowed.
-	admitted := float64(tally.Asked-r.tally.Asked) - float64(tally.Denied-r.tally.Denied)
-	sent := min(g.rate, max(admitted/time.Since(r.began).Seconds(), g.rate/2))
+	// An origin in trouble is answering as fast as it can. Cuts count from that
+	// rate, so they do not compound while its queue drains.
+	served := float64(r.calls-r.failed) / time.Since(r.began).Seconds()
+	served = min(max(served, g.rate/2), g.rate)
+	admitted := int(tally.Asked-r.tally.Asked) - int(tally.Denied-r.tally.Denied)
 
 	// The margins in milliseconds keep jitter from passing for a fast origin's overload.
 	failing := r.failed > 1 && float64(r.failed)/float64(r.calls) > g.usual.failures+0.1
 	switch {
 	case failing || latency > 4*g.usual.latency+50*time.Millisecond:
-		g.trouble = sent
-		return 0.6 * sent
+		g.trouble = served
+		return 0.7 * served
 	case latency > 2*g.usual.latency+10*time.Millisecond:
 		// Merely slow: give back what was added, but not what the origin took before.
-		g.trouble = sent
-		return max(0.8*sent, min(g.proven, g.rate))
+		g.trouble = served
+		return max(0.85*served, min(g.proven, g.rate))
 	case tally.Denied == r.tally.Denied && tally.Queued == r.tally.Queued:
+		return g.rate
+	case 3*(r.calls-r.failed) < admitted:
+		// Other guards held most loads back, so the origin has not been tried at this rate.
 		return g.rate
 	case g.rate < 1.5*g.trouble:
 		return 1.05 * g.rate
