@@ -92,6 +92,15 @@ endpoint "offer" {
   use    = "cached"
   ttl { fresh = "10m" }
   stale { keep = "1h" }
+  write { mode = "through" } # a price edit updates the cache too
+  warm { top = 100 }         # the front page at the start, then the most read
+}
+
+# Views gather in Redis, and reach the database as one sum for each item.
+endpoint "views" {
+  origin = "db"
+  use    = "cached"
+  counter { flush = "5s" }
 }
 
 # Queries find these two by their sqlc names. {1} is the first argument.

@@ -53,6 +53,26 @@ func (s *shop) editPrice(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// countView is called by a script in the item's page, because a cached page is
+// served without running its handler.
+func (s *shop) countView(w http.ResponseWriter, r *http.Request) error {
+	id, err := pathNumber(r, "id")
+	if err != nil {
+		return err
+	}
+	if _, err := s.offers.Get(r.Context(), id); err != nil {
+		return err // so that nobody fills the queue with items that do not exist
+	}
+	// Without Redis this fails, and the view goes uncounted. The count is still of use.
+	_ = s.views.Add(r.Context(), id, 1)
+	views, err := s.views.Get(r.Context(), id)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(w, views)
+	return nil
+}
+
 func backToItem(w http.ResponseWriter, r *http.Request, id int) {
 	http.Redirect(w, r, fmt.Sprint("/items/", id), http.StatusSeeOther)
 }

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"strconv"
 	"strings"
+
+	"github.com/seawall/seawall"
 )
 
 // database is plain database/sql, for SQLite and PostgreSQL alike.
@@ -26,12 +28,7 @@ func (d database) stock(ctx context.Context, id int) (units *int, err error) {
 
 // take reports whether there was one to take.
 func (d database) take(ctx context.Context, id int) (bool, error) {
-	result, err := d.db.ExecContext(ctx, takeStock, id)
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
+	return changed(d.db.ExecContext(ctx, takeStock, id))
 }
 
 // offer is what a list shows of an item.
@@ -73,4 +70,36 @@ func (d database) offers(ctx context.Context, ids []int) (map[int]offer, error) 
 func (d database) saveOffer(ctx context.Context, id int, o offer) error {
 	_, err := d.db.ExecContext(ctx, "UPDATE shop_items SET title = $2, cents = $3 WHERE id = $1", id, o.Title, o.Cents)
 	return err
+}
+
+func (d database) views(ctx context.Context, id int) (n int64, err error) {
+	err = d.db.QueryRowContext(ctx, "SELECT views FROM shop_items WHERE id = $1", id).Scan(&n)
+	return n, err
+}
+
+// addViews may be given a batch twice, so it records the batch's ID with its sum.
+// A real shop would delete the old IDs now and then.
+func (d database) addViews(ctx context.Context, id int, batch seawall.Delta) error {
+	tx, err := d.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // does nothing after the commit
+	first, err := changed(tx.ExecContext(ctx, "INSERT INTO shop_view_batches (id) VALUES ($1) ON CONFLICT DO NOTHING", batch.ID))
+	if err != nil || !first {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "UPDATE shop_items SET views = views + $2 WHERE id = $1", id, batch.N); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// changed reports whether a statement affected any row.
+func changed(result sql.Result, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
 }

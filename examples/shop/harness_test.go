@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -18,14 +19,15 @@ import (
 
 const policyPath = "../../policy.hcl"
 
-// patientPolicy copies the policy with long timeouts, for a busy machine, and
-// points it at servers of the test's own.
+// patientPolicy copies the policy with long timeouts, for a busy machine, and a
+// short flush. It points it at servers of the test's own.
 func patientPolicy(t *testing.T) string {
 	t.Setenv("REDIS_URL", testenv.Redis(t).URL())
 	t.Setenv("SEAWALL_ADMIN_LISTEN", "127.0.0.1:0")
 	src, err := os.ReadFile(policyPath)
 	check(t, err)
 	src = regexp.MustCompile(`\b(timeout|after) = "\w+"`).ReplaceAll(src, []byte(`$1 = "10s"`))
+	src = bytes.Replace(src, []byte(`flush = "5s"`), []byte(`flush = "200ms"`), 1)
 	path := filepath.Join(t.TempDir(), "policy.hcl")
 	check(t, os.WriteFile(path, src, 0o600))
 	return path
@@ -53,6 +55,7 @@ func startShop(t *testing.T, databaseURL string) *rig {
 	t.Cleanup(func() { check(t, r.client.Close()) })
 	shop, err := newShop(r.client, r.db.DB, r.catalog.URL)
 	check(t, err)
+	check(t, r.client.Ready(t.Context()))
 	server := httptest.NewServer(shop)
 	t.Cleanup(server.Close)
 	r.visitor = visitor{t, server.URL}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	_ "embed"
 	"fmt"
 	"html/template"
@@ -15,6 +16,11 @@ const shelfSize = 20
 
 // featured are the items on the front page.
 var featured = []int{1, 14, 27, 40, 53, 66}
+
+// featuredOffers is what the policy's warm block loads at the start.
+func (s *shop) featuredOffers(ctx context.Context) (map[int]offer, error) {
+	return s.db.offers(ctx, featured)
+}
 
 type listView struct {
 	Title  string

@@ -35,6 +35,10 @@ func serve(ctx context.Context, policy, addr string, out io.Writer) (err error) 
 	if err != nil {
 		return err
 	}
+	// Take no visitor before the front page is warm.
+	if err := client.Ready(ctx); err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ type shop struct {
 	catalog catalog
 	db      database
 	offers  *seawall.Endpoint[int, offer]
+	views   *seawall.Counter[int]
 }
 
 // newShop joins the shop to the policy, and returns its routes.
@@ -28,8 +29,13 @@ func newShop(client *seawall.Client, pool *sql.DB, catalogURL string) (http.Hand
 	// Any function can be an endpoint. With a batch loader, GetMany is one query.
 	var err error
 	s.offers, err = seawall.Bind(client, "offer", s.db.offer,
-		seawall.WithBatch(s.db.offers), seawall.WithSave(s.db.saveOffer))
+		seawall.WithBatch(s.db.offers),
+		seawall.WithSave(s.db.saveOffer),
+		seawall.WithWarmValues(s.featuredOffers))
 	if err != nil {
+		return nil, err
+	}
+	if s.views, err = seawall.BindCounter(client, "views", s.db.views, s.db.addViews); err != nil {
 		return nil, err
 	}
 
@@ -40,5 +46,6 @@ func newShop(client *seawall.Client, pool *sql.DB, catalogURL string) (http.Hand
 	mux.Handle("GET /items/{id}", cached(s.itemPage))
 	mux.Handle("POST /items/{id}/buy", handler(s.buy))
 	mux.Handle("POST /items/{id}/price", handler(s.editPrice))
+	mux.Handle("POST /items/{id}/views", handler(s.countView))
 	return http.NewCrossOriginProtection().Handler(mux), nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/seawall/seawall"
 	"github.com/seawall/seawall/internal/testenv"
 )
 
@@ -15,7 +16,9 @@ func TestShopOnSQLite(t *testing.T)   { testShop(startShop(t, "")) }
 func TestShopOnPostgres(t *testing.T) { testShop(startShop(t, testenv.Postgres(t).URL())) }
 
 func testShop(r *rig) {
+	frontPageIsWarm(r)
 	for name, scenario := range map[string]func(*rig){
+		"views are counted once":               viewsAreCountedOnce,
 		"a list is one query":                  listIsOneQuery,
 		"a page is rendered once":              pageIsRenderedOnce,
 		"a purchase shows at once":             purchaseShowsAtOnce,
@@ -30,6 +33,36 @@ func testShop(r *rig) {
 			scenario(r)
 		})
 		r.t = parent
+	}
+}
+
+func frontPageIsWarm(r *rig) {
+	warming := r.calls("offer")
+	r.expect("GET /", http.StatusOK, "no. 1<", "no. 66<")
+	if calls := r.calls("offer"); warming != 1 || calls != 1 {
+		r.t.Errorf("warming took %d queries, and the first visitor %d more", warming, calls-warming)
+	}
+}
+
+func viewsAreCountedOnce(r *rig) {
+	db := database{r.db.DB}
+	saved := func() int64 {
+		n, err := db.views(r.t.Context(), 800)
+		check(r.t, err)
+		return n
+	}
+	r.expect("POST /items/800/views", http.StatusOK, "1\n")
+	for range 9 {
+		r.expect("POST /items/800/views", http.StatusOK)
+	}
+	r.expect("POST /items/9999/views", http.StatusNotFound)
+	testenv.Eventually(r.t, "the views to be saved", func() bool { return saved() == 10 })
+
+	for range 2 {
+		check(r.t, db.addViews(r.t.Context(), 800, seawall.Delta{ID: "again", N: 5}))
+	}
+	if n := saved(); n != 15 {
+		r.t.Errorf("a batch of 5 that came twice made %d of 10", n)
 	}
 }
 

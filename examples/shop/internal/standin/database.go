@@ -17,8 +17,10 @@ CREATE TABLE IF NOT EXISTS shop_items (
 	id    integer PRIMARY KEY,
 	title text    NOT NULL,
 	cents integer NOT NULL,
-	stock integer NOT NULL
-)`
+	stock integer NOT NULL,
+	views bigint  NOT NULL DEFAULT 0
+);
+CREATE TABLE IF NOT EXISTS shop_view_batches (id text PRIMARY KEY)`
 
 // Database is a pool whose database has the shop's tables.
 type Database struct {
