@@ -32,6 +32,12 @@ func TestWarmLoadsKeysFromThePolicyAndFromCodeBeforeItIsReady(t *testing.T) {
 	})
 }
 
+// The admin API asks for statistics before the first policy is in force.
+func TestAnAdminBlockDoesNotMakeAClientReadyEarly(t *testing.T) {
+	client := open(t, `admin { listen = "127.0.0.1:0" }`+"\n"+endpoint(anHour, `warm { keys = ["a"] }`))
+	equal(t, "ready before Bind", client.Stats().Ready, false)
+}
+
 func TestASecondInstanceWarmsFromTheStore(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		a, b := f.pair(anHour, `warm { keys = ["a", "b"] }`)

@@ -88,7 +88,9 @@ func New(opts Options) *Engine {
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.journal.init()
 	e.outbox.init()
-	e.current.Store(newGeneration(e, &policy.Policy{}))
+	first := newGeneration(e, &policy.Policy{})
+	first.placeholder = true
+	e.current.Store(first)
 	e.tasks.Go(e.sweep)
 	e.tasks.Go(e.redeliver)
 	e.startListeners()

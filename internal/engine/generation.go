@@ -28,6 +28,8 @@ type generation struct {
 	// users counts calls and flights, plus one until the generation is retired.
 	users atomic.Int64
 	idle  chan struct{}
+	// placeholder marks the empty one that stands until the first policy is loaded.
+	placeholder bool
 }
 
 func newGeneration(e *Engine, p *policy.Policy) *generation {

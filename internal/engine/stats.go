@@ -72,7 +72,7 @@ func (g *generation) describe(live bool) stats.Snapshot {
 			addLoad(&snap.Origins[i].Load, out.Load, rt)
 		}
 	}
-	snap.Ready = live && e.latchReady(snap.Ready)
+	snap.Ready = live && !g.placeholder && e.latchReady(snap.Ready)
 	return snap
 }
 
