@@ -21,8 +21,8 @@ const policyPath = "../../policy.hcl"
 
 // patientPolicy copies the policy with long timeouts, for a busy machine, and a
 // short flush. It points it at servers of the test's own.
-func patientPolicy(t *testing.T) string {
-	t.Setenv("REDIS_URL", testenv.Redis(t).URL())
+func patientPolicy(t *testing.T, redisURL string) string {
+	t.Setenv("REDIS_URL", redisURL)
 	t.Setenv("SEAWALL_ADMIN_LISTEN", "127.0.0.1:0")
 	src, err := os.ReadFile(policyPath)
 	check(t, err)
@@ -43,7 +43,7 @@ type rig struct {
 }
 
 func startShop(t *testing.T, databaseURL string) *rig {
-	r, policy := &rig{}, patientPolicy(t)
+	r, policy := &rig{}, patientPolicy(t, testenv.Redis(t).URL())
 	r.catalog = standin.StartCatalog(func() { r.catalogCalls.Add(1) })
 	t.Cleanup(r.catalog.Close)
 	var err error

@@ -128,8 +128,10 @@ func titleStaysText(r *rig) {
 	r.expect("GET /items/700", http.StatusOK, "<h1>&lt;b&gt;Rope")
 }
 
-func TestServeUntilStopped(t *testing.T) {
-	policy := patientPolicy(t)
+func TestServeNeedsNoRedis(t *testing.T) {
+	redis := testenv.Redis(t)
+	redis.Kill()
+	policy := patientPolicy(t, redis.URL())
 	t.Setenv("DATABASE_URL", "")
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -143,7 +145,10 @@ func TestServeUntilStopped(t *testing.T) {
 	line, err := bufio.NewReader(output).ReadString('\n')
 	check(t, err)
 	words := strings.Fields(line)
-	visitor{t, words[len(words)-1]}.expect("GET /", http.StatusOK, "Featured")
+	v := visitor{t, words[len(words)-1]}
+	v.expect("GET /", http.StatusOK, "Featured")
+	v.expect("GET /items/1", http.StatusOK, "SW-0001")
+	v.expect("POST /items/1/views", http.StatusOK, "0\n")
 	stop()
 	check(t, <-ended)
 }
