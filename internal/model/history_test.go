@@ -140,7 +140,7 @@ origin "db" {
 endpoint "item" {
   origin = "db"
   tags { add = ["items"] }
-  # write { mode = %[7]q }
+  write { mode = %[7]q }
   ttl { fresh = %[8]q }
   stale {
     keep  = %[9]q

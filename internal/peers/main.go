@@ -1,0 +1,73 @@
+// Peers measures Seawall beside other libraries, and prints the ratios. It has a
+// module of its own, to keep them out of Seawall's go.mod. It needs redis-server.
+//
+//	cd internal/peers && go run .
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"runtime"
+	"runtime/pprof"
+	"time"
+
+	"github.com/redis/go-redis/v9/logging"
+)
+
+var (
+	only    = flag.String("only", "", "run the parts that match this `regexp`")
+	rounds  = flag.Int("rounds", 9, "how often each contestant runs, in turn with the others")
+	round   = flag.Duration("round", 300*time.Millisecond, "how long one run takes")
+	profile = flag.String("cpuprofile", "", "run Seawall alone, and write a CPU profile to this `file`")
+)
+
+var parts = []struct {
+	name string
+	run  func()
+}{
+	{"memory", memoryHit},
+	{"guards", guards},
+	{"redis-many", func() { redisHit(64) }},
+	{"redis-one", func() { redisHit(1) }},
+	{"redis-typed", typedRedisHit},
+	{"batch", batch},
+	{"http", httpHit},
+	{"footprint", footprint},
+	{"scale", scale},
+	{"background", background},
+	{"drill", standardDrill},
+}
+
+func main() {
+	flag.Parse()
+	logging.Disable()
+	wanted := must(regexp.Compile(*only))
+	if *profile != "" {
+		file := must(os.Create(*profile))
+		defer file.Close()
+		check(pprof.StartCPUProfile(file))
+		defer pprof.StopCPUProfile()
+	}
+	fmt.Printf("%s, %s/%s, %d CPUs; medians of %d rounds of %v\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds, *round)
+	for _, part := range parts {
+		if wanted.MatchString(part.name) {
+			part.run()
+		}
+	}
+}
+
+// check panics, so that deferred calls still stop the servers.
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func must[T any](t T, err error) T {
+	check(err)
+	return t
+}
