@@ -73,7 +73,7 @@ func (b *Binding) Serve(ctx context.Context, call modules.Call) modules.Result {
 	case v.table != nil && (call.Op == modules.OpGet && v.shared || call.Op == modules.OpSet):
 		r := v.request(&call)
 		if r.recall(&call) {
-			r.fetch(ctx, &call)
+			r.fetchShared(ctx, &call)
 		}
 		res = r.resolve(ctx, call)
 	default:

@@ -45,6 +45,7 @@ type table struct {
 	mu      sync.Mutex
 	flights map[string]*flight
 	flying  int
+	reads   map[string]*sharedRead
 }
 
 func newTable(e *Engine, rt *route, variant string) *table {
@@ -52,7 +53,7 @@ func newTable(e *Engine, rt *route, variant string) *table {
 	t := &table{
 		e: e, variant: variant, subject: endpointSubject(endpoint),
 		prefix: string(keySubject(endpoint, "", "")), partitioned: rt.section.Partitioned,
-		flights: map[string]*flight{},
+		flights: map[string]*flight{}, reads: map[string]*sharedRead{},
 		values: otter.Must(&otter.Options[uint64, *entry]{
 			MaximumWeight: uint64(rt.plan.MaxEntries) * entryWeight,
 			Weigher:       func(_ uint64, en *entry) uint32 { return en.weight },
