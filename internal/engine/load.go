@@ -50,6 +50,10 @@ func (f *flight) fly(detached context.Context, call modules.Call) {
 	if call.Patience != nil && call.Patience.Leading <= 0 {
 		call.Outer = nil // the outer attempt does not wait for this load
 	}
+	if res, refused := f.rehearse(ctx, call); refused {
+		f.landEmpty(res, f.began)
+		return
+	}
 	if f.lookAgain(ctx, &call) {
 		f.land(f.answer(), f.found.checked.Load())
 		return
@@ -158,11 +162,18 @@ func (f *flight) loadAndKeep(ctx, detached context.Context, call modules.Call) {
 		}
 	case modules.OutcomeFailed:
 		f.rememberFailure(&res, began)
+	case modules.OutcomeRefused:
+		f.noteRefusal(call.Rank, &res)
 	}
+	f.landEmpty(res, began.seq)
+}
+
+// landEmpty lands a flight that brings no value.
+func (f *flight) landEmpty(res modules.Result, loaded uint64) {
 	if res.Outcome.Degrades() && f.stale && f.use >= modules.UseStale && f.plan.Keep > 0 {
 		f.site.degraded(res.Err) // callers who did not wait never learn of it
 	}
-	f.land(res, began.seq)
+	f.land(res, loaded)
 }
 
 func (f *flight) rememberFailure(res *modules.Result, began reading) {

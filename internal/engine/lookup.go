@@ -29,6 +29,8 @@ type request struct {
 
 	seat   *seat
 	primer *primer
+	// rehearsing keeps a load from the origin. See [flight.rehearse].
+	rehearsing bool
 }
 
 func (v *view) request(call *modules.Call) request {

@@ -41,6 +41,10 @@ func (rt *route) attempt(ctx context.Context, call modules.Call) modules.Result 
 	if err := ctx.Err(); err != nil {
 		return modules.GaveUp(err)
 	}
+	r, _ := call.Carry.(*request)
+	if r != nil && r.rehearsing {
+		return modules.Fail(modules.OutcomeRefused, errRehearsed)
+	}
 	e := rt.g.e
 	a := &attempt{
 		Context: ctx, rt: rt, partition: call.Partition, began: e.now(),
@@ -48,7 +52,7 @@ func (rt *route) attempt(ctx context.Context, call modules.Call) modules.Result 
 		reads: call.Op == modules.OpGet, fresh: modules.Forever, keep: modules.Forever,
 	}
 	a.outer, _ = call.Outer.(*attempt)
-	if r, ok := call.Carry.(*request); ok && a.reads && rt.shared {
+	if r != nil && a.reads && rt.shared {
 		a.table, a.id = r.table, r.id
 	}
 

@@ -24,6 +24,7 @@ type route struct {
 
 	// chain is the whole of it, and load the part behind the flight.
 	chain, load modules.Handler
+	refusals    refusals
 }
 
 type placedBlock struct {
