@@ -33,7 +33,7 @@ func (r *request) read() (*http.Response, error) {
 
 // recall returns a copy in memory that needs no judging, and its time there.
 func (r *request) recall(key string) (*httpcache.Response, time.Duration) {
-	if r.wants != (httpcache.Directives{}) {
+	if r.broken != nil || r.wants != (httpcache.Directives{}) {
 		return nil, 0
 	}
 	value, held, _ := r.binding.Hit(r.out.Context(), key)
