@@ -85,10 +85,7 @@ func (r *request) query() (shown, rest string) {
 	type parameter struct{ name, text string }
 	parameters := make([]parameter, 0, 8)
 	for text := range strings.SplitSeq(r.out.URL.RawQuery, "&") {
-		name, _, _ := strings.Cut(text, "=")
-		if plain, err := url.QueryUnescape(name); err == nil {
-			name = plain
-		}
+		name := nameOf(text)
 		// Some servers split at a semicolon, so anything may hide behind one.
 		if r.rule.KeyQuery.Has(name) && !r.rule.IgnoreQuery.Has(name) || strings.Contains(text, ";") {
 			parameters = append(parameters, parameter{name, text})
@@ -108,6 +105,14 @@ func (r *request) query() (shown, rest string) {
 	return strings.Join(open, "&"), strings.Join(hidden, "&")
 }
 
+func nameOf(parameter string) string {
+	name, _, _ := strings.Cut(parameter, "=")
+	if plain, err := url.QueryUnescape(name); err == nil {
+		return plain
+	}
+	return name
+}
+
 // credentialsOf spells out all that says who a request is from, or gives nil.
 func (r *route) credentialsOf(req *http.Request) []byte {
 	names := make([]string, 0, 4)
@@ -124,6 +129,14 @@ func (r *route) credentialsOf(req *http.Request) []byte {
 	}
 	if req.URL != nil && req.URL.User != nil {
 		b = httpcache.AppendField(b, "@", req.URL.User.String())
+	}
+	if req.URL != nil && req.URL.RawQuery != "" {
+		// Whoever lists key_query is thinking of the page, and not of the token.
+		for text := range strings.SplitSeq(req.URL.RawQuery, "&") {
+			if name := nameOf(text); !r.rule.KeyQuery.Has(name) && !r.rule.IgnoreQuery.Has(name) && soundsSecret(name) {
+				b = httpcache.AppendField(b, "&", text)
+			}
+		}
 	}
 	if req.TLS != nil && len(req.TLS.PeerCertificates) > 0 {
 		b = httpcache.AppendField(b, "#", string(req.TLS.PeerCertificates[0].Raw))
