@@ -160,7 +160,7 @@ func narrow(resp *http.Response, from *httpcache.Response) *http.Response {
 	if httpcache.NotModified(resp.Request.Header, resp.Header) {
 		setStatus(resp, http.StatusNotModified)
 		resp.Body, resp.ContentLength = http.NoBody, 0
-		for _, name := range []string{"Content-Length", "Content-Type", "Content-Encoding"} {
+		for _, name := range []string{"Content-Length", "Content-Type", sniffedType, "Content-Encoding"} {
 			delete(resp.Header, name)
 		}
 		return resp

@@ -61,8 +61,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	if match == nil {
 		watched := &watcher{ResponseWriter: w}
+		defer h.invalidateAfter(watched, req, at) // even if it is broken off
 		h.next.ServeHTTP(watched, req)
-		h.invalidate(req, at, watched.status, w.Header())
 		return
 	}
 	r := newRequest(req, match, at)
@@ -72,7 +72,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	resp, err := r.read()
 	if err != nil {
-		h.refuse(w, err)
+		h.refuse(w, req, err)
 		return
 	}
 	defer resp.Body.Close()
@@ -85,11 +85,16 @@ func write(w http.ResponseWriter, req *http.Request, resp *http.Response) {
 		if name == "Vary" || name == "Set-Cookie" { // outer middleware's are still true
 			values = append(header[name], values...)
 		}
-		header[name] = values
+		if name != sniffedType {
+			header[name] = values
+		}
 	}
 	if resp.StatusCode == http.StatusOK && httpcache.NotModified(req.Header, resp.Header) {
 		w.WriteHeader(http.StatusNotModified)
 		return
+	}
+	if _, set := header["Content-Type"]; !set && resp.Header[sniffedType] != nil {
+		header["Content-Type"] = resp.Header[sniffedType]
 	}
 	w.WriteHeader(resp.StatusCode)
 	to := io.Writer(w)
@@ -115,12 +120,12 @@ func (f flusher) Write(b []byte) (int, error) {
 
 // refuse answers a request that has neither a page nor a stand-in. The cause is
 // not the visitor's business.
-func (h *handler) refuse(w http.ResponseWriter, err error) {
+func (h *handler) refuse(w http.ResponseWriter, req *http.Request, err error) {
 	status := http.StatusServiceUnavailable
 	if refusal, ok := errors.AsType[*modules.Refusal](err); ok && refusal.Module == "rate_limit" {
 		status = http.StatusTooManyRequests
 	}
-	if isTemporary(err) {
+	if errors.Is(err, modules.ErrRefused) || errors.Is(err, modules.ErrClosed) || notWaitedOut(req, err) {
 		w.Header().Set("Retry-After", wholeSeconds(max(modules.RetryDelay(err), time.Second)))
 	} else {
 		status = http.StatusInternalServerError
@@ -128,8 +133,4 @@ func (h *handler) refuse(w http.ResponseWriter, err error) {
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	http.Error(w, http.StatusText(status), status)
-}
-
-func isTemporary(err error) bool {
-	return errors.Is(err, modules.ErrRefused) || errors.Is(err, modules.ErrClosed) || notWaitedOut(err)
 }

@@ -3,6 +3,7 @@ package seawallhttp
 import (
 	"bufio"
 	"context"
+	"errors"
 	"net"
 	"net/http"
 
@@ -12,42 +13,74 @@ import (
 // serveInline runs next under the guards on the server's own writer, for
 // requests that nothing else could answer: writes, upgrades and streams.
 func (h *handler) serveInline(w *watcher, req *http.Request, r *request) {
-	var ran, returned bool
+	var ran, returned, aborted bool
 	var failure error
 	call := r.guardedCall()
-	call.Retrying = true // the first attempt has the connection
+	// The first attempt has the connection. To set Retrying instead would take
+	// the retries from the calls that next makes.
+	call.Idempotent = false
 	res := r.call(req.Context(), call, modules.LoaderFunc(func(ctx context.Context, _ modules.Call) (any, error) {
 		if ran {
 			return nil, failure
 		}
-		ran = true
+		ran, failure = true, errPanicked
 		link := linkTo(ctx)
 		defer link.end()
 		w.begun = func() { // the timeout is for the head alone
 			link.detach()
 			link.attach(req.Context())
 		}
-		h.next.ServeHTTP(w, req.WithContext(link.ctx))
+		aborted = h.run(w, req.WithContext(link.ctx))
 		returned = true
 		if w.status == 0 {
 			failure = context.Cause(link.ctx)
 		} else if failure = r.failureOf(w.status, w.Header(), nil); failure == nil {
 			failure = mistakeOf(w.status)
+		} else {
+			failure = errors.Join(failure, context.Cause(link.ctx)) // so that it counts as not waited out
 		}
 		return nil, failure
 	}))
 	switch {
-	case res.Err != nil && w.status == 0:
-		if notWaitedOut(res.Err) {
-			h.invalidate(req, r.at, http.StatusOK, nil)
-		}
-		h.refuse(w.ResponseWriter, res.Err)
-	case !returned:
-		h.runtime.Logger().Error("a response was broken off", "error", res.Err)
-		panic(http.ErrAbortHandler)
-	default:
+	case ran && notWaitedOut(req, res.Err) && !modules.IsPermanent(res.Err):
+		h.invalidate(req, r.at, http.StatusOK, w.Header())
+	case res.Err == nil || w.status != 0:
 		h.invalidate(req, r.at, w.status, w.Header())
 	}
+	switch {
+	case res.Err != nil && w.status == 0:
+		h.refuse(w.ResponseWriter, req, res.Err)
+	case aborted || !returned: // the engine has logged any other panic
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// run runs next on a copy of the request, and reports whether it broke off a
+// response that it had begun. A reverse proxy does so whenever its visitor
+// leaves, and the status still says what became of the request.
+func (h *handler) run(w *watcher, req *http.Request) (aborted bool) {
+	outer := req.MultipartForm
+	defer func() {
+		if form := req.MultipartForm; form != nil && form != outer {
+			_ = form.RemoveAll() // the server does this only for its own request
+		}
+		cause := recover()
+		if aborted = cause == any(http.ErrAbortHandler) && w.status != 0; cause != nil && !aborted {
+			panic(cause)
+		}
+	}()
+	h.next.ServeHTTP(w, req)
+	return false
+}
+
+// invalidateAfter follows a write that has no route. If its visitor has left, a
+// failure may have come after the change.
+func (h *handler) invalidateAfter(w *watcher, req *http.Request, at location) {
+	status := w.status
+	if status >= http.StatusInternalServerError && req.Context().Err() != nil {
+		status = http.StatusOK
+	}
+	h.invalidate(req, at, status, w.Header())
 }
 
 // watcher notes the status that a handler sends.

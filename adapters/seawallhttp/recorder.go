@@ -14,6 +14,10 @@ import (
 	"github.com/seawall/seawall/internal/httpcache"
 )
 
+// sniffedType holds a page's guessed Content-Type, which must not replace one
+// that outer middleware has set. No real field has a colon in its name.
+const sniffedType = ":sniffed-type"
+
 var errPanicked = errors.New("the handler panicked")
 
 // record is the handler's origin. It runs next on a goroutine of its own, so
@@ -78,7 +82,6 @@ type recorder struct {
 	err   error
 
 	streaming bool
-	trailer   http.Header
 	stream    *io.PipeWriter
 	rest      *io.PipeReader
 }
@@ -90,12 +93,10 @@ func (r *recorder) WriteHeader(status int) {
 		return
 	}
 	header := httpcache.Canonical(r.header)
-	r.resp = &http.Response{StatusCode: status, Header: header, ContentLength: declaredLength(header)}
-	r.trailer = http.Header{}
+	r.resp = &http.Response{StatusCode: status, Header: header, ContentLength: declaredLength(header), Trailer: http.Header{}}
 	for _, line := range header["Trailer"] {
 		for name := range strings.SplitSeq(line, ",") {
-			r.trailer[http.CanonicalHeaderKey(strings.TrimSpace(name))] = nil
-			r.resp.Trailer = r.trailer
+			r.resp.Trailer[http.CanonicalHeaderKey(strings.TrimSpace(name))] = nil
 		}
 	}
 }
@@ -124,26 +125,41 @@ func (r *recorder) beginStream(next []byte) {
 	r.resp.Body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(bytes.NewReader(r.page), r.rest), r.rest}
+	}{io.MultiReader(bytes.NewReader(r.page), r.rest, atEOF(r.fillTrailer)), r.rest}
 	close(r.ready)
 }
 
-// sniff gives the page the Content-Type that the server would have.
+// atEOF is an empty reader that runs a function on its reader's goroutine.
+type atEOF func()
+
+func (f atEOF) Read([]byte) (int, error) {
+	f()
+	return 0, io.EOF
+}
+
+// fillTrailer runs once the handler has returned.
+func (r *recorder) fillTrailer() {
+	for name, values := range r.header {
+		name, prefixed := strings.CutPrefix(name, http.TrailerPrefix)
+		if _, declared := r.resp.Trailer[name]; declared || prefixed {
+			r.resp.Trailer[name] = values
+		}
+	}
+}
+
+// sniff guesses the Content-Type as the server would.
 func (r *recorder) sniff(next []byte) {
 	if len(r.page) > 0 {
 		next = r.page
 	}
 	h := r.resp.Header
 	if _, set := h["Content-Type"]; !set && h["Content-Encoding"] == nil && len(next) > 0 {
-		h.Set("Content-Type", http.DetectContentType(next))
+		h.Set(sniffedType, http.DetectContentType(next))
 	}
 }
 
 func (r *recorder) finish(err error, method string, cached bool) {
 	r.WriteHeader(http.StatusOK)
-	for name := range r.trailer {
-		r.trailer[name] = r.header[name]
-	}
 	if r.streaming {
 		r.stream.CloseWithError(err)
 		return
@@ -153,11 +169,12 @@ func (r *recorder) finish(err error, method string, cached bool) {
 		return
 	}
 	r.sniff(nil)
+	r.fillTrailer()
 	r.resp.Body = io.NopCloser(bytes.NewReader(r.page))
 	if method == http.MethodHead && len(r.page) == 0 {
 		return // the handler did not render the page
 	}
-	if r.resp.ContentLength < 0 {
+	if r.resp.ContentLength < 0 && len(r.resp.Trailer) == 0 { // trailers need chunks
 		r.resp.ContentLength = int64(len(r.page))
 		if method == http.MethodHead { // the server will have no body to measure
 			r.resp.Header.Set("Content-Length", strconv.Itoa(len(r.page)))

@@ -39,6 +39,8 @@ type router struct {
 type routes struct {
 	policy *modules.Policy
 	table  httprule.Table[*route]
+	// hasEntries is that of each endpoint's route.
+	hasEntries map[string]bool
 }
 
 // route is an endpoint, or an origin that claims hosts, under one policy.
@@ -51,7 +53,10 @@ type route struct {
 	// cached says that responses are stored, and shared that they may at least
 	// reach other callers.
 	cached, shared bool
-	notFound       time.Duration
+	// hasEntries stays true while caching is switched off. The entries come back
+	// with it, so writes must go on dropping them.
+	hasEntries bool
+	notFound   time.Duration
 	// missing limits how many 404s are stored, since the engine takes them for values.
 	missing *rate.Limiter
 
@@ -91,13 +96,13 @@ func (r *router) table() *httprule.Table[*route] {
 	r.building.Lock()
 	defer r.building.Unlock()
 	if built, policy := r.routes.Load(), r.runtime.Policy(); built == nil || built.policy != policy {
-		r.routes.Store(r.build(policy))
+		r.routes.Store(r.build(policy, cmp.Or(built, &routes{})))
 	}
 	return &r.routes.Load().table
 }
 
-func (r *router) build(policy *modules.Policy) *routes {
-	built := &routes{policy: policy}
+func (r *router) build(policy *modules.Policy, before *routes) *routes {
+	built := &routes{policy: policy, hasEntries: map[string]bool{}}
 	for _, section := range slices.Concat(policy.Endpoints, policy.Origins) {
 		rule, ok := modules.Find[*httprule.Rule](section.Modules)
 		if !ok || !rule.Takes(r.side) {
@@ -107,6 +112,9 @@ func (r *router) build(policy *modules.Policy) *routes {
 		if _, ok := modules.Find[*coalesce.Coalesce](section.Modules); ok {
 			to.shared = true
 		}
+		_, hasTTL := modules.Find[*lifetime.TTL](section.Modules)
+		built.hasEntries[section.Scope.Endpoint] = section.Cached || hasTTL || before.hasEntries[section.Scope.Endpoint]
+		to.hasEntries = built.hasEntries[section.Scope.Endpoint]
 		if negative, ok := modules.Find[*lifetime.Negative](section.Modules); ok {
 			to.notFound = negative.NotFound
 		}
@@ -135,6 +143,9 @@ func (r *router) invalidate(req *http.Request, at location, status int, header h
 	changed := []location{at}
 	for _, name := range []string{"Location", "Content-Location"} {
 		if u, err := req.URL.Parse(header.Get(name)); err == nil {
+			if r.side == httprule.SideServer && strings.EqualFold(u.Host, req.Host) {
+				u.Scheme = at.scheme // the visitor's https may end at a proxy
+			}
 			other := locate(cmp.Or(u.Scheme, at.scheme), cmp.Or(u.Host, at.hostPort), u)
 			if other.scheme == at.scheme && other.hostPort == at.hostPort && !slices.Contains(changed, other) {
 				changed = append(changed, other)
@@ -144,7 +155,7 @@ func (r *router) invalidate(req *http.Request, at location, status int, header h
 	ctx := context.WithoutCancel(req.Context()) // the change is made, whoever still listens
 	for _, at := range changed {
 		for _, method := range []string{http.MethodGet, http.MethodHead} {
-			if match := r.find(method, at); match != nil && match.Target.cached && match.Target.broken == nil {
+			if match := r.find(method, at); match != nil && match.Target.hasEntries && match.Target.broken == nil {
 				key := r.pathKey(at)
 				r.report(match.Target.binding.Invalidate(ctx, key))
 				r.report(r.runtime.InvalidateTags(ctx, key))
@@ -156,8 +167,10 @@ func (r *router) invalidate(req *http.Request, at location, status int, header h
 
 // notWaitedOut reports whether a write may have happened in spite of its error.
 // Other failures invalidate nothing, or an outage would eat the stale copies.
-func notWaitedOut(err error) bool {
-	return !errors.Is(err, modules.ErrRefused) && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled))
+func notWaitedOut(req *http.Request, err error) bool {
+	// A context that is cancelled with a cause gives any error at all.
+	return !errors.Is(err, modules.ErrRefused) &&
+		(req.Context().Err() != nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled))
 }
 
 // report logs an invalidation that failed. The request did not, so its caller

@@ -38,7 +38,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.dispatch(req, at)
 	if err == nil {
 		t.invalidate(req, at, resp.StatusCode, resp.Header)
-	} else if notWaitedOut(err) {
+	} else if notWaitedOut(req, err) {
 		t.invalidate(req, at, http.StatusOK, nil)
 	}
 	return resp, err

@@ -7,9 +7,12 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/seawall/seawall"
+	"github.com/seawall/seawall/adapters/seawallhttp"
+	"github.com/seawall/seawall/adapters/seawalltest"
 )
 
 func TestWritesInvalidateWhatTheyChange(t *testing.T) {
@@ -82,4 +85,37 @@ func TestWritesAreNeverMergedAndRetriedOnlyWithAKey(t *testing.T) {
 			r.t.Errorf("got %v, and the body was closed %d times", g.err, body.closed)
 		}
 	})
+}
+
+func TestAWriteThatIsCancelledWithACauseInvalidates(t *testing.T) {
+	r, _ := connect(t, endpoint("", cached), false)
+	r.answer(200, "old")
+	r.get("/p/1")
+	ctx, cancel := context.WithCancelCause(t.Context())
+	r.serve(func(_ http.ResponseWriter, req *http.Request) {
+		cancel(errors.New("a sibling failed"))
+		<-req.Context().Done()
+	})
+	r.send(r.request("PUT", "/p/1", nil).WithContext(ctx))
+	r.answer(200, "new")
+	r.get("/p/1").is(200, "new")
+}
+
+func TestAWriteInvalidatesWhileTheCacheIsSwitchedOff(t *testing.T) {
+	for module, settings := range map[string]string{"": `{"mode": "bypass"}`, "ttl": `{"enabled": false}`} {
+		synctest.Test(t, func(t *testing.T) {
+			client := seawalltest.New(t, "store \"redis\" { url = \"redis://127.0.0.1\" }\n"+endpoint("", cached))
+			r := &rig{t: t, client: client.Client, url: "http://shop.test"}
+			r.http = &http.Client{Transport: seawallhttp.Transport(r.client, direct(r))}
+			time.Sleep(5 * time.Second) // for the store to be found
+			r.answer(200, "old")
+			r.get("/p/1")
+			synctest.Wait()
+			client.Override("p", module, settings)
+			r.answer(200, "new")
+			r.do("PUT", "/p/1")
+			client.Reset()
+			r.get("/p/1").is(200, "new")
+		})
+	}
 }
