@@ -31,9 +31,13 @@ func (c *conn) wrote(i invalidation) {
 
 // apply returns no error, lest the caller take the write for failed and repeat it.
 func (i invalidation) apply(runtime modules.Runtime) {
-	err := runtime.InvalidateTags(context.WithoutCancel(i.ctx), i.tags...)
+	warnOf(runtime, runtime.InvalidateTags(context.WithoutCancel(i.ctx), i.tags...))
+}
+
+// warnOf logs an invalidation that failed.
+func warnOf(runtime modules.Runtime, err error) {
 	if err != nil && !errors.Is(err, modules.ErrPending) {
-		runtime.Logger().Warn("cannot invalidate after a write", "error", err)
+		runtime.Logger().Warn("cached rows could not be invalidated", "error", err)
 	}
 }
 

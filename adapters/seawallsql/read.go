@@ -33,11 +33,14 @@ func (s *statement) read(ctx context.Context, key string) (driver.Rows, error) {
 }
 
 // Load runs a read on any of the pool's connections.
-func (s *statement) Load(ctx context.Context, _ modules.Call) (any, error) {
+func (s *statement) Load(ctx context.Context, call modules.Call) (any, error) {
 	value, err := s.fetch(ctx, s.db.pool)
 	switch value := value.(type) {
 	case *rows:
 		modules.AttemptFrom(ctx).NoShare()
+		if call.Copy != nil { // nothing will replace it, so it would go on being served as stale
+			warnOf(s.db.runtime, call.Binding.Invalidate(ctx, call.Key))
+		}
 	case *rowset.Result:
 		// "Not found" stays a value, so as to keep its columns.
 		if r := s.route; r.notFound > 0 && (s.one || r.empty == 0) && !value.HasRows() {

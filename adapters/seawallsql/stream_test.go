@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -88,4 +89,34 @@ endpoint "shout" {
 	f.expect("anchor", f.db, getName, 1) // SQLite commits when the rows are closed
 	check(t, rows.Close())
 	f.expect("ANCHOR", f.db, getName, 1)
+}
+
+func TestResultThatOutgrowsTheLimitEndsItsStaleCopy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		large := strings.Repeat("x", 2<<20)
+		database := &fake{}
+		database.answer = func(context.Context, string, []driver.NamedValue) ([][]driver.Value, error) {
+			if database.runs.Load() == 1 {
+				return [][]driver.Value{{"small"}}, nil
+			}
+			return [][]driver.Value{{large}}, nil
+		}
+		f := wrap(t, database.open(), `
+			endpoint "all" {
+				ttl { fresh = "1m" }
+				stale {
+					keep  = "1h"
+					serve = "at_once"
+				}
+			}`)
+		const all = "/* seawall: all */ SELECT a"
+		f.expect("small", f.db, all)
+		time.Sleep(2 * time.Minute)
+		f.expect("small", f.db, all)
+		synctest.Wait()
+		if got, err := spell(f.db.QueryContext(t.Context(), all)); got != large || err != nil {
+			t.Errorf("got %.20q, %v; want the large result", got, err)
+		}
+		f.expectPoolIdle()
+	})
 }
