@@ -14,22 +14,21 @@ import (
 	"github.com/seawall/seawall/stats"
 )
 
-// Collector reads [seawall.Client.Stats] at each scrape, and so adds nothing to
-// the cost of a call. To export several clients, give each a label with
-// [prometheus.WrapRegistererWith].
-type Collector struct {
+// NewCollector returns a collector that reads [seawall.Client.Stats] at each
+// scrape, and so adds nothing to the cost of a call. To export several clients,
+// give each a label with [prometheus.WrapRegistererWith].
+func NewCollector(client *seawall.Client) prometheus.Collector { return &collector{client} }
+
+type collector struct {
 	client *seawall.Client
 }
 
-// NewCollector returns a collector of the client's metrics.
-func NewCollector(client *seawall.Client) *Collector { return &Collector{client} }
-
 // Describe sends nothing, which makes this an unchecked collector: a reload can
 // bring in a module with metrics of its own.
-func (*Collector) Describe(chan<- *prometheus.Desc) {}
+func (*collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements [prometheus.Collector].
-func (c *Collector) Collect(out chan<- prometheus.Metric) {
+func (c *collector) Collect(out chan<- prometheus.Metric) {
 	snap, s := c.client.Stats(), newScrape(out)
 	s.gauge("ready", "1 once every module has started.", oneIf(snap.Ready))
 	if store := snap.Store; store != nil {
