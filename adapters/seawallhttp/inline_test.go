@@ -49,7 +49,7 @@ func TestAHandlersWriteThatMayHaveHappenedInvalidates(t *testing.T) {
 		"broken off without a route":  {"POST", brokenOff, true, 1},
 		"timed out":                   {"PUT", interrupted, false, 2},
 		"left behind without a route": {"POST", interrupted, false, 1},
-		"failed":                      {"PUT", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(500) }, false, 0},
+		"failed":                      {"PUT", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }, false, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			visit(t, policy, func(r *rig) {

@@ -13,7 +13,9 @@ import (
 func TestATokenInTheQueryKeepsUsersApart(t *testing.T) {
 	settings := `key_query = ["page"]` + "\n" + `ignore_query = ["signature"]`
 	simulate(t, endpoint(settings, cached), func(r *rig) {
-		r.serve(func(w http.ResponseWriter, req *http.Request) { _, _ = io.WriteString(w, req.FormValue("access_token")) })
+		r.serve(func(w http.ResponseWriter, req *http.Request) {
+			_, _ = io.WriteString(w, req.FormValue("access_token"))
+		})
 		for i, user := range []string{"ann", "bob", "", "ann"} {
 			r.get(fmt.Sprintf("/p/1?page=1&access_token=%s&signature=%d&from=%[2]d", user, i)).is(200, user)
 		}
