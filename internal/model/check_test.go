@@ -161,11 +161,9 @@ func (c checker) value(r *read, it item) {
 	var commit int
 	if it.Load == 0 {
 		w := c.writes[it.Write-1]
-		if born, commit = w.began.at, w.commit; commit == 0 {
+		if born, commit = w.saved, w.commit; commit == 0 {
 			c.broke(4, "%v gave a value that was never saved", r)
 		}
-		// A save may wait for the guards first.
-		born = max(born, w.ended.at-time.Second)
 	} else {
 		l := c.loads[it.Load-1]
 		if born, commit = l.began.at, l.commit; !l.good {

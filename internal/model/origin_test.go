@@ -88,6 +88,6 @@ func (o *origin) save(ctx context.Context, instance int, it item) error {
 
 func (o *origin) commit(number int, gone bool) {
 	w := o.writes[number-1]
-	w.commit = o.rows[w.Key].commit + 1
+	w.commit, w.saved = o.rows[w.Key].commit+1, time.Since(o.start)
 	o.rows[w.Key] = row{number, w.commit, gone}
 }

@@ -75,6 +75,7 @@ type write struct {
 	step
 	// commit is its place among the changes of its key, or 0 if it never happened.
 	commit  int
+	saved   time.Duration
 	pending bool
 }
 

@@ -37,7 +37,7 @@ var (
 	forBytes  = []string{`value = { name = "Unavailable" }`, `value = "Unavailable"`}
 	storeOnly = with(`cache { tier = "store" }`)
 	// Filling a cache under the ceiling would take minutes.
-	noCeiling = []string{"rate_limit {", "rate_limit {\nenabled = false"}
+	noCeiling = []string{"rate_limit {\n", "rate_limit {\nenabled = false\n"}
 )
 
 func with(block string) []string {
