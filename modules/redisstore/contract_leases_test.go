@@ -36,6 +36,20 @@ func waiterTakesReleasedLease(t *testing.T, f fleet) {
 	must(t, <-waiter)
 }
 
+// A value that was read before its lease was taken names its own key as a subject.
+func keyMustStandSinceAnEarlierRead(t *testing.T, f fleet) {
+	clock := f.a.acquire(ref("other"), modules.ClaimShared)
+	defer clock.Release(t.Context())
+	put := func(key modules.Subject) error {
+		since := map[modules.Subject]modules.Stamp{key: clock.Stamp()}
+		return f.a.acquire(ref(key), modules.ClaimAlone).Put(t.Context(), record("early", key), since)
+	}
+	f.b.invalidate("changed")
+	wantErr(t, put("changed"), modules.ErrInvalidated)
+	must(t, put("key"))
+	f.b.want(ref("key"), "early")
+}
+
 func laterBornStays(t *testing.T, f fleet) {
 	ctx := t.Context()
 	var leases [4]modules.Lease

@@ -31,6 +31,7 @@ var clauses = map[string]func(*testing.T, fleet){
 	"a waiter is told of the new entry":           waiterIsToldOfTheEntry,
 	"a waiter takes a lease that was released":    waiterTakesReleasedLease,
 	"of shared leases the later born stays":       laterBornStays,
+	"a key must stand since an earlier read":      keyMustStandSinceAnEarlierRead,
 	"a writer ends all other leases and variants": writerEndsTheOthers,
 	"a refused write still invalidates":           refusedWriteStillInvalidates,
 	"delete needs the lease":                      deleteNeedsTheLease,

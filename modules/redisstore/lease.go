@@ -110,7 +110,7 @@ func (l *lease) Put(ctx context.Context, record modules.Record, since map[module
 // their tokens, and makes their markers outlive it.
 func (l *lease) vouch(ctx context.Context, e *entry, since map[modules.Subject]modules.Stamp, ttl time.Duration) error {
 	// A writer's Put changes the key's own marker, which would void its entry.
-	if slices.Contains(e.Subjects, l.ref.Key) {
+	if l.mode == modules.ClaimWriter && slices.Contains(e.Subjects, l.ref.Key) {
 		e.Subjects = slices.DeleteFunc(slices.Clone(e.Subjects), func(s modules.Subject) bool { return s == l.ref.Key })
 	}
 	if len(e.Subjects) > maxSubjects {
