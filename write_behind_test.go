@@ -157,6 +157,17 @@ func TestPromise8CloseReportsWhatIsLeftForTheNextStart(t *testing.T) {
 	}
 }
 
+func TestASaveThatIgnoresItsContextDoesNotHoldClose(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		rows, gate := newRowStore(), make(chan struct{})
+		defer close(gate)
+		rows.onSave(func(context.Context, string, string) error { <-gate; return nil })
+		a := f.writer(rows, writeBehind())
+		a.put(t, "k", "1")
+		wantText(t, a.client.Close(), "1 keys have writes", "has not answered")
+	})
+}
+
 func TestCloseDoesNotWaitForWhatOthersGoOnWriting(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		rows := newRowStore()

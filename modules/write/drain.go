@@ -92,7 +92,20 @@ func (q *queue) close(ctx context.Context, inUse bool) error {
 	defer cancel()
 	context.AfterFunc(ctx, q.cancel)
 
-	left, dead, cause := q.empty(ctx)
+	// A save that ignores its context must not hold Close for ever.
+	done := make(chan error, 1)
+	go func() { done <- q.remains(q.empty(ctx)) }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(q.DrainFor + longestPause):
+		return q.remains(int(q.waiting.Load()), 0, errStuck)
+	}
+}
+
+var errStuck = errors.New("a save or the store has not answered")
+
+func (q *queue) remains(left, dead int, cause error) error {
 	var errs []error
 	if left > 0 {
 		err := fmt.Errorf("seawall: %s: %d keys have %s that stay in the store, for another instance or the next start", q.host.Scope(), left, q.noun)

@@ -55,8 +55,8 @@ type kept struct {
 	// behind says that Set queues, and leftovers that keys may still be queued
 	// although it no longer does.
 	behind, leftovers atomic.Bool
-	// retired is called when the block is gone.
-	retired atomic.Pointer[func()]
+	// live is the queue of the latest policy.
+	live atomic.Pointer[queue]
 }
 
 func newKept() *kept {
@@ -68,8 +68,8 @@ func newKept() *kept {
 // Close implements [io.Closer], for the engine.
 func (k *kept) Close() error {
 	k.cancel()
-	if retired := k.retired.Load(); retired != nil && !k.closing.Load() {
-		(*retired)()
+	if q := k.live.Load(); q != nil && !k.closing.Load() {
+		q.warnOfLeftovers("the block is gone")
 	}
 	return nil
 }
@@ -85,8 +85,11 @@ func newQueue(h modules.Host, block, noun string, s Settings) *queue {
 		Settings: s, kept: modules.StateOf(h, newKept), host: h, block: block, noun: noun,
 		group: block + ":" + h.Scope().Endpoint, shared: shared, idle: 5 * time.Second, untimed: !timed || limit.After == 0,
 	}
-	warn := q.warnOfLeftovers
-	h.Live(func() { q.retired.Store(&warn) })
+	h.Live(func() {
+		if was := q.live.Swap(q); was != nil && was.Store != q.Store {
+			was.warnOfLeftovers("the queue has moved")
+		}
+	})
 	h.OnBind(q.bind)
 	return q
 }
@@ -98,10 +101,9 @@ func missingStore(name, otherwise string) error {
 	return fmt.Errorf(`the queue needs a store "redis" block, since memory does not survive a crash: add one, or %s`, otherwise)
 }
 
-func (q *queue) warnOfLeftovers() {
+func (q *queue) warnOfLeftovers(what string) {
 	if left := q.waiting.Load() + q.dead.Load(); left > 0 {
-		q.host.Emit(modules.Event{Kind: EventStranded, Trouble: true, Detail: fmt.Sprintf(
-			"the block is gone, and %d keys have %s that stay in the store until it is back", left, q.noun)})
+		q.host.Logger().Error(fmt.Sprintf("%s, and %d keys have %s that stay in %s until that is undone", what, left, q.noun, storeName(q.Store)))
 	}
 }
 

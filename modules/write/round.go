@@ -14,13 +14,8 @@ import (
 	"github.com/seawall/seawall/modules"
 )
 
-// The events of a queue.
-const (
-	// EventDeadLetter says that writes have failed for good.
-	EventDeadLetter modules.EventKind = "dead_letter"
-	// EventStranded says that a block was removed while its queue was not empty.
-	EventStranded modules.EventKind = "queue_stranded"
-)
+// EventDeadLetter says that writes have failed for good.
+const EventDeadLetter modules.EventKind = "dead_letter"
 
 const (
 	// untimedSave limits a save on an endpoint without a timeout block.
