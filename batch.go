@@ -29,14 +29,27 @@ func WithBatch[K comparable, V any](load func(context.Context, []K) (map[K]V, er
 // Keys that are not found are left out. If others have no answer, GetMany
 // returns what there is and a [*BatchError].
 func (e *Endpoint[K, V]) GetMany(ctx context.Context, keys []K, opts ...CallOption) (map[K]V, error) {
+	return e.serveMany(ctx, keys, opts, nil)
+}
+
+// FetchMany is [Endpoint.GetMany] that also says what each value is.
+func (e *Endpoint[K, V]) FetchMany(ctx context.Context, keys []K, opts ...CallOption) (map[K]V, map[K]Info, error) {
+	infos := map[K]Info{}
+	values, err := e.serveMany(ctx, keys, opts, infos)
+	return values, infos, err
+}
+
+// serveMany fills infos, unless it is nil.
+func (e *Endpoint[K, V]) serveMany(ctx context.Context, keys []K, opts []CallOption, infos map[K]Info) (map[K]V, error) {
 	if len(keys) > maxBatch {
 		return nil, Permanent(fmt.Errorf("seawall: %s: GetMany was given %d keys, and the limit is %d", e.binding.Scope(), len(keys), maxBatch))
 	}
 	var (
 		values = make(map[K]V, len(keys))
 		failed BatchError[K]
-		asked  []K
-		calls  []modules.Call
+		asked  = make([]K, 0, len(keys))
+		calls  = make([]modules.Call, 0, len(keys))
+		batch  = e.batch
 		seen   = make(map[K]struct{}, len(keys))
 	)
 	for _, key := range keys {
@@ -50,10 +63,16 @@ func (e *Endpoint[K, V]) GetMany(ctx context.Context, keys []K, opts ...CallOpti
 			asked, calls = append(asked, key), append(calls, call)
 		}
 	}
-	for i, res := range e.binding.ServeMany(ctx, calls, e.batch.over(asked)) {
+	if hasLoader(opts) {
+		batch = nil
+	}
+	for i, res := range e.binding.ServeMany(ctx, calls, batch.over(asked)) {
 		err := res.Err
 		if err == nil {
 			values[asked[i]], err = e.own(res.Value)
+		}
+		if err == nil && infos != nil {
+			infos[asked[i]] = infoOf(&res)
 		}
 		if err != nil && res.Outcome != modules.OutcomeNotFound {
 			delete(values, asked[i])

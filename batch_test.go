@@ -136,3 +136,35 @@ func TestACancelledBatchIsCancelledAndNotDegraded(t *testing.T) {
 	_, err = ep.GetMany(t.Context(), make([]int, 10_001))
 	wantText(t, err, "the limit is 10000")
 }
+
+func TestFetchManySaysWhatEachValueIsAndContainsAPanic(t *testing.T) {
+	o := newOrigin()
+	ep := bind(t, open(t, endpoint(aMinute, "fallback {}")), "e", o.load,
+		seawall.WithFallback(func(_ context.Context, key string, _ error) (string, error) {
+			if key == "cursed" {
+				panic("boom")
+			}
+			return "default", nil
+		}))
+	fetch(t.Context(), ep, "cached")
+	o.fail(errDown)
+	values, infos, err := ep.FetchMany(t.Context(), []string{"cached", "missing", "cursed"})
+	wantText(t, err, `"cursed"`, "boom")
+	equal(t, "values", len(values), 2)
+	equal(t, "infos", len(infos), 2)
+	equal(t, "source of the copy", infos["cached"].Source, seawall.SourceMemory)
+	wantErr(t, infos["missing"].Cause, errDown)
+}
+
+func TestALoaderForOneCallIsUsedOrRefused(t *testing.T) {
+	client, o := open(t, endpoint(aMinute)), newOrigin()
+	ep := bind[string, string](t, client, "e", nil,
+		seawall.WithBatch(func(context.Context, []string) (map[string]string, error) { return nil, errDown }),
+		seawall.WithSave(func(context.Context, string, string) error { return nil }))
+	own := seawall.WithLoader(o.load)
+	values, err := ep.GetMany(t.Context(), []string{"k"}, own)
+	must(t, err)
+	equal(t, "value", values["k"], "k v1")
+	wantText(t, ep.Set(t.Context(), "k", "", own), "only for reads")
+	wantText(t, client.Do(t.Context(), "e", func(context.Context) error { return nil }, own), "only for reads")
+}

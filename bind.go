@@ -137,9 +137,13 @@ func (b *binder[K, V]) extend(opt BindOption, block string, extra any) error {
 
 func (b *binder[K, V]) describe(load func(context.Context, K) (V, error)) modules.Type {
 	ks, value := b.ep.keys, reflect.TypeFor[V]()
+	shape := codec.GoShape
+	if b.codec.Name == jsonCodec {
+		shape = codec.Shape
+	}
 	t := modules.Type{
 		Value: value,
-		Shape: strings.Join([]string{b.codec.Name, codec.Shape(value), ks.Shape()}, " "),
+		Shape: strings.Join([]string{b.codec.Name, shape(value), ks.Shape()}, " "),
 		Encode: func(v any) ([]byte, error) {
 			b.warnLossy() // a reload may have added the store
 			return b.codec.Encode(as[V](v))

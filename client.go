@@ -99,6 +99,9 @@ func (c *Client) Do(ctx context.Context, endpoint string, fn func(context.Contex
 	if err != nil {
 		return err
 	}
+	if hasLoader(opts) {
+		return errLoaderForWrite
+	}
 	call := modules.Call{Op: modules.OpDo, Load: action(fn)}
 	for i := range opts {
 		opts[i].apply(&call)

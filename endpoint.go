@@ -78,6 +78,9 @@ func (e *Endpoint[K, V]) serve(ctx context.Context, key K, opts []CallOption) (v
 }
 
 func (e *Endpoint[K, V]) call(op modules.Op, key K, opts []CallOption) (call modules.Call, err error) {
+	if op != modules.OpGet && hasLoader(opts) {
+		return call, errLoaderForWrite
+	}
 	call.Op, call.Arg = op, key
 	for i := range opts {
 		opts[i].apply(&call)

@@ -15,6 +15,9 @@ var (
 	ErrRefused = modules.ErrRefused
 	// ErrLoading is the [Info.Cause] of a stale answer whose reload goes on.
 	ErrLoading = modules.ErrLoading
+	// ErrTimeout is the [context.Cause] of a loader's context that the policy's
+	// deadline ended. It matches [context.DeadlineExceeded].
+	ErrTimeout = modules.ErrTimeout
 	// ErrPending says that an invalidation holds in this process, and will reach
 	// the others when the store is back, if this process is still running.
 	ErrPending = modules.ErrPending

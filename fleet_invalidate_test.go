@@ -226,3 +226,23 @@ func TestHoldKeepsAnEntryInTheFleetDespiteInvalidations(t *testing.T) {
 		b.read("k").is(t, "k v2", seawall.SourceOrigin)
 	})
 }
+
+func TestAWriteThatEndsDuringCloseStillInvalidates(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		writer, reader := f.start(named("write", `tags { invalidate = ["declared"] }`)), f.join(aMinute, tagged)
+		reader.read("k")
+		done := make(chan error, 1)
+		go func() {
+			done <- writer.client.Do(t.Context(), "write", func(context.Context) error {
+				time.Sleep(time.Second)
+				f.origin.bump()
+				return nil
+			})
+		}()
+		synctest.Wait()
+		must(t, writer.client.Close())
+		must(t, <-done)
+		synctest.Wait()
+		reader.read("k").is(t, "k v2", seawall.SourceOrigin)
+	})
+}

@@ -33,6 +33,17 @@ const (
 // Event is a change of state, such as a breaker opening. See [WithEvents].
 type Event = modules.Event
 
+// The kinds of event that most programs act on. Modules add their own.
+const (
+	EventStoreDown  = modules.EventStoreDown
+	EventStoreUp    = modules.EventStoreUp
+	EventOriginDown = modules.EventOriginDown
+	EventOriginUp   = modules.EventOriginUp
+	EventDegraded   = modules.EventDegraded
+	EventRestored   = modules.EventRestored
+	EventPolicy     = modules.EventPolicy
+)
+
 func infoOf(res *modules.Result) Info {
 	info := Info{Source: res.Source, Stale: res.Stale, Cause: res.Cause}
 	if !res.Born.IsZero() {

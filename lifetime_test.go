@@ -268,3 +268,18 @@ func TestPolicyMistakesAcrossModules(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestTagsCountTowardsTheSizeBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, o := open(t, endpoint(aMinute, `cache { max_size = "10KiB" }`)), newOrigin()
+		o.onLoad(func(ctx context.Context, key string) { seawall.Tag(ctx, fmt.Sprintf("%1024s", key)) })
+		ep := bind(t, client, "e", o.load)
+		for i := range 100 {
+			fetch(t.Context(), ep, fmt.Sprint(i))
+			synctest.Wait()
+		}
+		if n := client.Stats().Endpoints[0].Entries; n == 0 || n > 10 {
+			t.Errorf("10 KiB hold %d entries of 1 KiB", n)
+		}
+	})
+}

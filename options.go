@@ -2,6 +2,8 @@ package seawall
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/redis/go-redis/v9"
@@ -88,6 +90,7 @@ func RequireFresh() CallOption { return CallOption{requireFresh: true} }
 
 // WithLoader gives a read its own loader. Callers of one key share a load, and
 // the load can outlive the call, so any loader given for a key must do for all.
+// It also replaces [WithBatch]. A call that is not a read refuses it.
 func WithLoader[K comparable, V any](load func(context.Context, K) (V, error)) CallOption {
 	return CallOption{loader: load}
 }
@@ -95,6 +98,12 @@ func WithLoader[K comparable, V any](load func(context.Context, K) (V, error)) C
 // Param fills a placeholder such as {id} in the endpoint's tags, where the call
 // has no key to take it from.
 func Param(name, value string) CallOption { return CallOption{param: name, value: value} }
+
+var errLoaderForWrite = Permanent(errors.New("seawall: WithLoader is only for reads"))
+
+func hasLoader(opts []CallOption) bool {
+	return slices.ContainsFunc(opts, func(o CallOption) bool { return o.loader != nil })
+}
 
 func (o *CallOption) apply(call *modules.Call) {
 	call.RequireFresh = call.RequireFresh || o.requireFresh

@@ -2,6 +2,7 @@ package seawall_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"github.com/seawall/seawall"
 	"github.com/seawall/seawall/internal/localredis"
 	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/modules"
 )
 
 const (
@@ -56,9 +58,13 @@ func TestAnEndpointCanUseOneTier(t *testing.T) {
 func TestNotFoundIsSharedThroughTheStore(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		a, b := f.pair(aMinute, `negative { not_found = "5s" }`)
-		f.origin.fail(seawall.ErrNotFound)
-		wantErr(t, a.read("k").err, seawall.ErrNotFound)
-		wantErr(t, b.read("k").err, seawall.ErrNotFound)
+		f.origin.fail(sql.ErrNoRows)
+		for _, m := range []*member{a, b} {
+			err := m.read("k").err
+			wantErr(t, err, seawall.ErrNotFound)
+			wantErr(t, err, sql.ErrNoRows)
+			equal(t, "matches a refusal", errors.Is(err, seawall.ErrRefused), false)
+		}
 		equal(t, "origin calls", f.origin.count(), 1)
 
 		f.origin.fail(nil)
@@ -328,4 +334,20 @@ func TestGetManyReadsTheStoreInOneRoundTrip(t *testing.T) {
 		equal(t, "origin calls", len(asked), 2)
 		equal(t, "keys in the second", len(asked[1]), 2)
 	})
+}
+
+func TestReplacingADeadStoreEndsItsOutage(t *testing.T) {
+	var seen sync.Map
+	heard := func(kind modules.EventKind) func() bool {
+		return func() bool { _, ok := seen.Load(kind); return ok }
+	}
+	policy := func(s *localredis.Server) string {
+		return fmt.Sprintf("store \"redis\" {\nurl = %q\ntimeout = \"20s\"\n}\n", s.URL())
+	}
+	dead := testenv.Redis(t)
+	dead.Kill()
+	_, reload := openFile(t, policy(dead), seawall.WithEvents(func(e seawall.Event) { seen.Store(e.Kind, true) }))
+	testenv.Eventually(t, "the outage", heard(seawall.EventStoreDown))
+	must(t, reload(policy(testenv.Redis(t))))
+	testenv.Eventually(t, "its end", heard(seawall.EventStoreUp))
 }

@@ -15,6 +15,9 @@
 // `hcl:"name,required"` demands it, and `oneof:"a,b"` lists the words that a
 // string may be. Negative numbers and durations are refused. Every block also
 // takes enabled = false, which leaves the module out.
+//
+// Only the engine implements [Host], [StoreHost], [Binding], [Runtime] and
+// [Attempt], which may gain methods. Structs may gain fields.
 package modules
 
 import (
@@ -88,6 +91,7 @@ type Host interface {
 	// application. The engine fills in the time, scope and module. Hold no lock.
 	Emit(Event)
 	// Warn reports a setting, or with "" the block, that is legal but unwise.
+	// Unlike that of [Invalid], the message stands alone, so name the setting in it.
 	Warn(setting, format string, args ...any)
 
 	// Store returns the store of that name, "" being the one that holds the

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -163,6 +164,62 @@ func TestSizeEndsOnCycles(t *testing.T) {
 	for _, v := range []any{ring, loop, self} {
 		if got := codec.Size(v); got == 0 || got > 100 {
 			t.Errorf("a small %T weighs %d", v, got)
+		}
+	}
+}
+
+type selfDecoding struct{}
+
+func (*selfDecoding) UnmarshalJSON([]byte) error { return nil }
+
+func TestShapeSeesFieldsThatAnotherEncodingMayUse(t *testing.T) {
+	before := func() (own, other string) {
+		type price struct {
+			selfDecoding
+			Euros int
+		}
+		type hidden struct {
+			N int `json:"-" msgpack:"euros"`
+		}
+		return shape[price](), codec.GoShape(reflect.TypeFor[hidden]())
+	}
+	type price struct {
+		selfDecoding
+		Cents int
+	}
+	type hidden struct {
+		N int `json:"-" msgpack:"cents"`
+	}
+	own, other := before()
+	if own == shape[price]() {
+		t.Error("a renamed field of a type that decodes itself went unnoticed")
+	}
+	if other == codec.GoShape(reflect.TypeFor[hidden]()) {
+		t.Error("a changed tag of another codec went unnoticed")
+	}
+}
+
+// A change to a hash would cut a new release off from the entries of the last.
+func TestShapesArePartOfTheStoredFormat(t *testing.T) {
+	type order struct {
+		ID    int64 `json:"id,string"`
+		At    time.Time
+		Lines []*struct{ Counts map[string]uint8 }
+	}
+	if got, want := shape[order]()+" "+codec.GoShape(reflect.TypeFor[order]()), "b14f1444f0 9f0320e220"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestSizeKeepsOutOfWhatMayBeLive(t *testing.T) {
+	type guarded struct {
+		sync.Mutex
+		Rows map[int]string
+	}
+	big := map[int]string{1: strings.Repeat("x", 1<<20)}
+	for _, v := range []any{&guarded{Rows: big}, struct{ rows map[int]string }{big}, struct{ rows *map[int]string }{&big}} {
+		if size := codec.Size(v); size > 100 {
+			t.Errorf("%T has %d bytes, so its map was read", v, size)
 		}
 	}
 }

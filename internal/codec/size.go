@@ -1,9 +1,6 @@
 package codec
 
-import (
-	"reflect"
-	"time"
-)
+import "reflect"
 
 const (
 	effort   = 4096 // values that Size looks at
@@ -14,6 +11,7 @@ const (
 
 // Size estimates the bytes that v holds. Its effort is bounded: a long slice or
 // map is judged from a sample, and the far end of a deep structure is not counted.
+// Nor is what lies behind a lock, or behind an unexported pointer or map.
 func Size(v any) int {
 	switch v := v.(type) {
 	case nil:
@@ -37,9 +35,6 @@ type visit struct {
 	length  int
 	typ     reflect.Type
 }
-
-// locationType is shared by all the times of a program, so no value holds it.
-var locationType = reflect.TypeFor[*time.Location]()
 
 // first reports whether the pointer, slice or map v is new to the walk.
 func (s *scale) first(v reflect.Value, length int) bool {
@@ -66,6 +61,9 @@ func (s *scale) behind(v reflect.Value, depth int) float64 {
 	if s.visits++; s.visits > effort || depth > maxDepth {
 		return 0
 	}
+	if kind := v.Kind(); !v.CanInterface() && (kind == reflect.Pointer || kind == reflect.Map || kind == reflect.Interface) {
+		return 0 // see fields
+	}
 	var total float64
 	switch v.Kind() {
 	case reflect.Interface:
@@ -73,13 +71,11 @@ func (s *scale) behind(v reflect.Value, depth int) float64 {
 			total = s.boxed(v.Elem(), depth)
 		}
 	case reflect.Pointer:
-		if !v.IsNil() && v.Type() != locationType && s.first(v, 0) {
+		if !v.IsNil() && s.first(v, 0) {
 			total = s.boxed(v.Elem(), depth)
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			total += s.behind(v.Field(i), depth+1)
-		}
+		total = s.fields(v, depth)
 	case reflect.Array:
 		total = s.items(v, depth)
 	case reflect.Slice:
@@ -90,6 +86,20 @@ func (s *scale) behind(v reflect.Value, depth int) float64 {
 		if v.Len() > 0 && s.first(v, 0) {
 			total = s.entries(v, depth)
 		}
+	}
+	return total
+}
+
+// fields keeps out of what may be live and shared, such as a handle of a database:
+// to read a map while it is written ends the process.
+func (s *scale) fields(v reflect.Value, depth int) (total float64) {
+	for field := range v.Type().Fields() {
+		if t := field.Type; t.PkgPath() == "sync" || t.Kind() == reflect.Pointer && t.Elem().PkgPath() == "sync" {
+			return 0
+		}
+	}
+	for i := range v.NumField() {
+		total += s.behind(v.Field(i), depth+1)
 	}
 	return total
 }

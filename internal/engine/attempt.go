@@ -13,8 +13,11 @@ import (
 // attempt is one run of a loader: its context, and the [modules.Attempt] there.
 type attempt struct {
 	context.Context
-	rt        *route
-	outer     *attempt
+	rt    *route
+	outer *attempt
+	// into is the attempt whose result this one's notes are about: itself or, for
+	// a Do inside a loader, that loader's.
+	into      *attempt
 	partition string
 	// table and id are the key being loaded, if it is in a flight.
 	table *table
@@ -63,21 +66,24 @@ func (a *attempt) Outer() modules.Attempt {
 }
 
 // note runs edit unless the loader has returned.
-func (a *attempt) note(edit func()) {
+func (a *attempt) note(edit func(*attempt)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.ended.Load() {
-		edit()
+		edit(a)
 	}
 }
 
-func (a *attempt) FreshFor(d time.Duration) { a.note(func() { a.fresh = min(a.fresh, d) }) }
-func (a *attempt) KeepFor(d time.Duration)  { a.note(func() { a.keep = min(a.keep, d) }) }
-func (a *attempt) NoStore()                 { a.note(func() { a.noStore = true }) }
-func (a *attempt) NoShare()                 { a.note(func() { a.noStore, a.noShare = true, true }) }
+func (a *attempt) FreshFor(d time.Duration) {
+	a.into.note(func(a *attempt) { a.fresh = min(a.fresh, d) })
+}
+
+func (a *attempt) KeepFor(d time.Duration) { a.into.note(func(a *attempt) { a.keep = min(a.keep, d) }) }
+func (a *attempt) NoStore()                { a.into.note(func(a *attempt) { a.noStore = true }) }
+func (a *attempt) NoShare()                { a.into.note(func(a *attempt) { a.noStore, a.noShare = true, true }) }
 
 func (a *attempt) Tag(tags ...string) {
-	a.note(func() {
+	a.into.note(func(a *attempt) {
 		for _, tag := range tags {
 			if len(tag) > maxName {
 				a.noStore = true // it could never be invalidated
@@ -89,7 +95,7 @@ func (a *attempt) Tag(tags ...string) {
 }
 
 func (a *attempt) Once(key any) (first bool) {
-	a.note(func() {
+	a.note(func(a *attempt) {
 		if first = !slices.Contains(a.used, key); first {
 			a.used = append(a.used, key)
 		}
@@ -110,10 +116,10 @@ func (a *attempt) dependOn(s modules.Subject, stamp modules.Stamp) {
 
 // builtFrom makes the result depend on an entry that its loader has read.
 func (a *attempt) builtFrom(v *view, en *entry) {
-	if !a.reads {
+	if a.keepTenantsApart(v); !a.into.reads {
 		return
 	}
-	a.note(func() {
+	a.into.note(func(a *attempt) {
 		a.dependOn(v.table.subject, en.stamp)
 		a.dependOn(v.table.keySubject(en.id), en.stamp)
 		for s := range en.subjects.all() {
@@ -123,27 +129,26 @@ func (a *attempt) builtFrom(v *view, en *entry) {
 		if fresh, _ := en.life(&v.plan); v.cached && (!en.isNotFound() || v.plan.NotFound > 0) {
 			a.fresh = min(a.fresh, en.born+fresh-a.began)
 		}
-		a.keepTenantsApart(v)
 	})
 }
 
-// keepTenantsApart stops one tenant's data from being cached for all.
+// keepTenantsApart stops one tenant's data from being cached for all, at any
+// depth of nesting.
 func (a *attempt) keepTenantsApart(v *view) {
-	if v.section.Partitioned && a.partition == "" {
-		a.noStore, a.noShare = true, true
+	for ; v.section.Partitioned && a != nil && a.into.partition == ""; a = a.into.outer {
+		a.NoShare()
 	}
 }
 
-// inherit takes in the result of a nested read.
+// inherit takes in the result of a nested call.
 func (a *attempt) inherit(v *view, call *modules.Call, res *modules.Result) {
-	if !a.reads {
+	if a.keepTenantsApart(v); !a.into.reads || call.Op != modules.OpGet {
 		return
 	}
 	if en, ok := res.Carry.(*entry); ok {
 		a.builtFrom(v, en)
 	}
-	a.note(func() {
-		a.keepTenantsApart(v)
+	a.into.note(func(a *attempt) {
 		if inner, ok := res.Carry.(*attempt); ok {
 			a.passThrough(v, call, inner)
 		}
@@ -198,4 +203,11 @@ func (a *attempt) result(value any, err error, outcome modules.Outcome) modules.
 		res.NoStore = a.noShare || a.noStore && a.cause == nil
 	}
 	return res
+}
+
+// tooStrict reports whether a load failed for want of a fresh part, which only
+// its first caller may have required.
+func tooStrict(res *modules.Result) bool {
+	a, ok := res.Carry.(*attempt)
+	return ok && res.Outcome.Degrades() && a.requireFresh && a.cause != nil
 }

@@ -53,7 +53,10 @@ func (b *Binding) ServeMany(ctx context.Context, calls []modules.Call, load Batc
 			results[i] = r.answer()
 		default:
 			r.seat = gathering.reserve(i)
-			wg.Go(func() { results[i] = r.resolve(ctx, calls[i]) })
+			wg.Go(func() {
+				defer b.e.contain(v.scope, &results[i])
+				results[i] = r.resolve(ctx, calls[i])
+			})
 		}
 	}
 	gathering.vacate()

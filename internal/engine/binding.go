@@ -140,7 +140,7 @@ func (v *view) conclude(ctx context.Context, call *modules.Call, res *modules.Re
 			e.log.Warn("tags were not invalidated", "endpoint", v.scope.Endpoint, "error", err)
 		}
 	}
-	if outer, ok := call.Outer.(*attempt); ok && call.Op == modules.OpGet {
+	if outer, ok := call.Outer.(*attempt); ok && call.Op != modules.OpSet && call.Op != modules.OpAdd {
 		outer.inherit(v, call, res)
 	}
 	if call.Rank != modules.RankBackground {

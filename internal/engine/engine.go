@@ -54,6 +54,8 @@ type Engine struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
+	// shut says that Close takes no more invalidations.
+	shut atomic.Bool
 
 	current atomic.Pointer[generation]
 	journal journal
@@ -132,8 +134,10 @@ func (e *Engine) Close() error {
 			b.view.Store(&view{scope: b.Scope()})
 		}
 	}
-	if left := e.flushOutbox(); left > 0 {
-		errs = append(errs, fmt.Errorf("seawall: %d invalidations never reached the store", left))
+	// The store outlasts the calls in progress, which may have something to invalidate.
+	if l := last.links[""]; l != nil {
+		l.users.Add(1)
+		defer l.release()
 	}
 	e.cancel()
 	last.retire()
@@ -147,6 +151,10 @@ func (e *Engine) Close() error {
 	case <-done:
 	case <-time.After(closeGrace):
 		errs = append(errs, fmt.Errorf("seawall: calls are still running %v after Close", closeGrace))
+	}
+	e.shut.Store(true)
+	if left := e.flushOutbox(context.Background()); left > 0 {
+		errs = append(errs, fmt.Errorf("seawall: %d invalidations never reached the store", left))
 	}
 	return errors.Join(errs...)
 }

@@ -80,7 +80,7 @@ func (rt *route) share(ctx context.Context, call modules.Call) modules.Result {
 		switch {
 		case leading || !landed:
 			return res
-		case res.NoShare, res.Stale && call.RequireFresh,
+		case res.NoShare, res.Stale && call.RequireFresh, tooStrict(&res) && !call.RequireFresh,
 			// A nested call has its outer attempt's slot to offer.
 			res.Outcome == modules.OutcomeRefused && call.Outer != nil:
 			solo = true

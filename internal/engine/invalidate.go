@@ -80,7 +80,7 @@ func (e *Engine) WithPartition(ctx context.Context, partition string) context.Co
 }
 
 func (e *Engine) invalidate(ctx context.Context, subjects []modules.Subject) error {
-	if e.ctx.Err() != nil {
+	if e.shut.Load() {
 		return modules.ErrClosed
 	}
 	if len(subjects) == 0 {

@@ -8,10 +8,11 @@ import (
 	"github.com/seawall/seawall/modules"
 )
 
-// hearingLag is how late news of an invalidation is assumed to arrive. A nested
-// copy from memory may be that much out of date, so the store checks what it
-// depends on that far back from the lease.
-const hearingLag = 250 * time.Millisecond
+// hearingLag is how long a subscription can be dead before the store knows. A
+// nested copy from memory may be that much out of date, so the store checks what
+// it depends on that far back from the lease. Going back to the copy's birth would
+// let skew between two shards' clocks keep a page out of the cache for good.
+const hearingLag = 3 * time.Second
 
 // draft is a loaded result on its way into the tiers.
 type draft struct {
@@ -64,11 +65,11 @@ func (r *request) draft(res *modules.Result, began reading, lease modules.Lease)
 	}
 	switch {
 	case d.record != nil:
-		en.weight = weigh(len(d.record.Value), &r.plan)
+		en.weigh(len(d.record.Value), &r.plan)
 	case r.typ.Size != nil && !en.isNotFound():
-		en.weight = weigh(r.typ.Size(en.value), &r.plan)
+		en.weigh(r.typ.Size(en.value), &r.plan)
 	default:
-		en.weight = entryWeight
+		en.weigh(0, &r.plan)
 	}
 	return d
 }

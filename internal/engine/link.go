@@ -126,14 +126,23 @@ func (g *generation) storeEnabled() bool {
 	return false
 }
 
-// announceStore makes switching the store off and on look like an outage.
+// announceStore makes switching the store off and on look like an outage, and
+// ends the outage of a store that has been replaced.
 func (e *Engine) announceStore(old, g *generation) {
-	if old.links[""] == nil || g.links[""] == nil || old.storeEnabled() == g.storeEnabled() {
-		return
-	}
-	if g.storeEnabled() {
-		e.Emit(modules.Event{Kind: modules.EventStoreUp, Detail: "switched on"})
-	} else {
+	switch was, is := old.links[""], g.links[""]; {
+	case was == nil || is == nil:
+	case old.storeEnabled() && !g.storeEnabled():
 		e.Emit(modules.Event{Kind: modules.EventStoreDown, Detail: "switched off", Trouble: true})
+	case !g.storeEnabled():
+	case !old.storeEnabled():
+		e.Emit(modules.Event{Kind: modules.EventStoreUp, Detail: "switched on"})
+	case was != is && was.isDown() && !is.isDown():
+		e.Emit(modules.Event{Kind: modules.EventStoreUp, Detail: "replaced"})
 	}
+}
+
+func (l *link) isDown() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.down != nil
 }

@@ -177,7 +177,7 @@ func (f *flight) landEmpty(res modules.Result, loaded uint64) {
 }
 
 func (f *flight) rememberFailure(res *modules.Result, began reading) {
-	if !f.cached || res.Pause <= 0 || res.NoStore {
+	if !f.cached || res.Pause <= 0 || res.NoStore || tooStrict(res) {
 		return
 	}
 	now := f.g.e.now()

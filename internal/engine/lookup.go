@@ -113,7 +113,9 @@ func (r *request) absorb(found *modules.Found, began reading, call *modules.Call
 	}
 
 	en := r.table.entryOf(r.id, found, began)
-	if !found.Record.NotFound {
+	if found.Record.NotFound {
+		en.value = notFound{&storedNotFound{classifiers{r.classify, r.typ.Classify}}}
+	} else {
 		var err error
 		if en.value, err = r.decode(found.Record.Value); err != nil {
 			r.site.codecFault("a stored value no longer decodes, and counts as a miss", err)
@@ -140,8 +142,9 @@ func (t *table) entryOf(id string, found *modules.Found, began reading) *entry {
 	// Counting the whole round trip can only make the entry seem older.
 	en := &entry{
 		id: id, born: began.sent - found.Age, fresh: record.Fresh, keep: record.Keep, stamp: found.Stamp,
-		subjects: t.pack(record.Subjects), weight: weigh(len(record.Value), plan),
+		subjects: t.pack(record.Subjects),
 	}
+	en.weigh(len(record.Value), plan)
 	if record.NotFound {
 		en.value = notFound{modules.ErrNotFound}
 	}

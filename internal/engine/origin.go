@@ -51,7 +51,10 @@ func (rt *route) attempt(ctx context.Context, call modules.Call) modules.Result 
 		rank: call.Rank, retrying: call.Retrying, requireFresh: call.RequireFresh,
 		reads: call.Op == modules.OpGet, fresh: modules.Forever, keep: modules.Forever,
 	}
-	a.outer, _ = call.Outer.(*attempt)
+	a.into = a
+	if a.outer, _ = call.Outer.(*attempt); a.outer != nil && call.Binding == modules.Binding(rt.site.plain) {
+		a.into = a.outer.into
+	}
 	if r != nil && a.reads && rt.shared {
 		a.table, a.id = r.table, r.id
 	}
@@ -105,7 +108,14 @@ func (rt *route) outcome(ctx context.Context, call *modules.Call, err error) mod
 	case ctx.Err() != nil, errors.Is(err, modules.ErrClosed):
 		return modules.OutcomeCanceled
 	}
-	for _, classify := range [...]func(error) modules.Outcome{rt.classify, call.Binding.Type().Classify} {
+	return classifiers{rt.classify, call.Binding.Type().Classify}.outcome(err)
+}
+
+// classifiers are the application's and the adapter's. Either may be nil.
+type classifiers [2]func(error) modules.Outcome
+
+func (all classifiers) outcome(err error) modules.Outcome {
+	for _, classify := range all {
 		if classify != nil {
 			if outcome := classify(err); outcome > modules.OutcomeValue {
 				return outcome
@@ -118,11 +128,29 @@ func (rt *route) outcome(ctx context.Context, call *modules.Call, err error) mod
 	return modules.OutcomeFailed
 }
 
+// storedNotFound is a "not found" from the store, which has lost the loader's own
+// error. It matches any error that means the same here, so that a caller who
+// tests for sql.ErrNoRows does not depend on the tier.
+type storedNotFound struct{ classifiers }
+
+func (storedNotFound) Error() string { return modules.ErrNotFound.Error() }
+
+func (s *storedNotFound) Is(target error) bool {
+	return errors.Is(target, modules.ErrNotFound) || s.outcome(target) == modules.OutcomeNotFound
+}
+
 // panicked logs a recovered panic with its stack, and returns it as an error.
 func (e *Engine) panicked(scope modules.Scope, p any) error {
 	err := fmt.Errorf("seawall: %s: panic: %v", scope, p)
 	e.log.Error("recovered from a panic", append(scopeFields(scope), "error", err, "stack", string(debug.Stack()))...)
 	return err
+}
+
+// contain turns a panic into a result, on a goroutine that the caller cannot guard.
+func (e *Engine) contain(scope modules.Scope, res *modules.Result) {
+	if p := recover(); p != nil {
+		*res = modules.Fail(modules.OutcomeFailed, e.panicked(scope, p))
+	}
 }
 
 // catch turns a panic in an application's codec into an error.

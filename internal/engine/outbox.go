@@ -79,9 +79,9 @@ func (e *Engine) send(ctx context.Context, subjects []modules.Subject) (left []m
 
 // sendSingly keeps the subjects of a part of the store that is down from holding
 // up the others. Such a part refuses them without a wait.
-func (e *Engine) sendSingly(subjects []modules.Subject) (left []modules.Subject) {
+func (e *Engine) sendSingly(ctx context.Context, subjects []modules.Subject) (left []modules.Subject) {
 	for i := range subjects {
-		if _, err := e.send(e.ctx, subjects[i:i+1]); errors.Is(err, modules.ErrStoreDown) {
+		if _, err := e.send(ctx, subjects[i:i+1]); errors.Is(err, modules.ErrStoreDown) {
 			left = append(left, subjects[i])
 		} else if err != nil {
 			return append(left, subjects[i:]...)
@@ -133,7 +133,7 @@ func (e *Engine) collapseLocked() {
 }
 
 // flushOutbox tries to deliver everything, and returns how much is left.
-func (e *Engine) flushOutbox() int {
+func (e *Engine) flushOutbox(ctx context.Context) int {
 	o := &e.outbox
 	o.flushing <- struct{}{}
 	defer func() { <-o.flushing }()
@@ -143,9 +143,9 @@ func (e *Engine) flushOutbox() int {
 	o.waiting, o.sending = map[modules.Subject]struct{}{}, len(subjects)
 	o.mu.Unlock()
 
-	left, err := e.send(e.ctx, subjects) // the store reports its own trouble
+	left, err := e.send(ctx, subjects) // the store reports its own trouble
 	if errors.Is(err, modules.ErrStoreDown) {
-		left = e.sendSingly(left)
+		left = e.sendSingly(ctx, left)
 	}
 	e.postpone(left)
 
@@ -168,7 +168,7 @@ func (e *Engine) redeliver() {
 			}
 		case <-again:
 		}
-		if again = nil; e.flushOutbox() > 0 {
+		if again = nil; e.flushOutbox(e.ctx) > 0 {
 			again = time.After(redeliverEvery)
 		}
 	}
@@ -176,10 +176,5 @@ func (e *Engine) redeliver() {
 
 func (e *Engine) storeDown() bool {
 	l := e.current.Load().links[""]
-	if l == nil {
-		return false
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.down != nil
+	return l != nil && l.isDown()
 }

@@ -72,7 +72,8 @@ func (b *Binding) query(ctx context.Context, call modules.Call) error {
 	return v.load(ctx, call).Err
 }
 
-func (b *Binding) prime(ctx context.Context, key string, p *primer) error {
+func (b *Binding) prime(ctx context.Context, key string, p *primer) (err error) {
+	defer catch(&err)
 	ctx, call, err := b.Restore(ctx, modules.Key{Key: key})
 	if err != nil {
 		return err

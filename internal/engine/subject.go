@@ -73,6 +73,13 @@ func packSubjects(subjects []modules.Subject) subjectList {
 	return subjectList{unique.Make(string(packed))}
 }
 
+func (l subjectList) size() int {
+	if l == (subjectList{}) {
+		return 0
+	}
+	return len(l.packed.Value())
+}
+
 func (l subjectList) all() iter.Seq[modules.Subject] {
 	return func(yield func(modules.Subject) bool) {
 		if l == (subjectList{}) {

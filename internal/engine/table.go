@@ -109,9 +109,10 @@ func (t *table) slot(id string) uint64 { return maphash.String(t.e.journal.seed,
 // A key's remembered failure sits beside its "not found".
 func (t *table) failureSlot(id string) uint64 { return ^t.slot(id) }
 
-func weigh(size int, p *modules.Plan) uint32 {
-	share := float64(size) / float64(p.MaxSize)
-	return uint32(min(max(share*float64(p.MaxEntries), 1)*entryWeight, math.MaxUint32))
+// weigh sets the weight, given the size of the value.
+func (en *entry) weigh(size int, p *modules.Plan) {
+	share := float64(size+len(en.id)+en.subjects.size()) / float64(p.MaxSize)
+	en.weight = uint32(min(max(share*float64(p.MaxEntries), 1)*entryWeight, math.MaxUint32))
 }
 
 // get returns the newest copy of a key that may still be served.
