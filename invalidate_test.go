@@ -2,7 +2,6 @@ package seawall_test
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
