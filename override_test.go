@@ -23,7 +23,7 @@ import (
 const (
 	ttlPath     = "/v1/endpoints/e/modules/ttl"
 	freshInFile = `ttl { fresh = "1m" }`
-	ledgerKey   = "seawall:{g:overrides}:ledger"
+	ledgerKey   = "seawall:{g:overrides}:ledger:1"
 )
 
 // settingOf returns a setting in force in endpoint "e", without its quotes.

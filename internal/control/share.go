@@ -25,6 +25,9 @@ const (
 	maxRounds = 8
 
 	changedMessage = "overrides"
+	// ledgerKey ends in the number of the format. An instance rewrites the whole
+	// ledger, less what it cannot read, so another format needs another key.
+	ledgerKey = "ledger:1"
 )
 
 var (
@@ -150,7 +153,7 @@ func (c *Controller) exchange(ctx context.Context, store modules.Store) error {
 		args = append(args, rand.Text(), text)
 	}
 	asked := time.Now()
-	reply, err := store.Run(ctx, exchangeScript, "overrides", []string{"ledger"}, args...)
+	reply, err := store.Run(ctx, exchangeScript, "overrides", []string{ledgerKey}, args...)
 	if offering && len(reply) <= 3 { // it was written, or after an error may have been
 		c.sharer.untold = true
 	}
