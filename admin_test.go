@@ -293,6 +293,7 @@ func TestAdminIsClosedToOtherSites(t *testing.T) {
 		{"Host", "rebound.example:2020"}, {"Host", "localhost.rebound.example"}, {"Host", "127.0.0.1.rebound.example"},
 		{"Origin", "https://other.example"}, {"Origin", "null"}, {"Origin", "http://localhost:3000"},
 		{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"X-Forwarded-For", "192.0.2.1"},
+		{"X-Forwarded-Proto", "https"}, {"X-Forwarded-Host", "shop.example"}, {"Via", "1.1 proxy"},
 	} {
 		op.with(header...).expect(403, "GET", "/v1/status", "")
 		op.with(header...).expect(403, "POST", "/v1/reload", "")
@@ -309,6 +310,16 @@ func TestAdminIsClosedToOtherSites(t *testing.T) {
 	w := httptest.NewRecorder()
 	client.AdminHandler().ServeHTTP(w, httptest.NewRequest(http.MethodGet, "http://localhost/v1/status", nil))
 	equal(t, "status for another machine", w.Code, 403)
+}
+
+func TestAdminMountedOnASocketIsClosedToItsProxy(t *testing.T) {
+	handler := open(t, endpoint()).AdminHandler()
+	ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, &net.UnixAddr{Name: "shop.sock"})
+	for host, want := range map[string]int{"shop.example": 403, "localhost": 200} {
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "http://"+host+"/v1/status", nil))
+		equal(t, "status for "+host, w.Code, want)
+	}
 }
 
 func TestAdminToken(t *testing.T) {

@@ -60,11 +60,22 @@ func (s *Server) admit(r *http.Request, public bool) error {
 // isLocal asks of a request that it began on this machine, and under a name that
 // no stranger's DNS can point here.
 func isLocal(r *http.Request) bool {
-	if r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != "" || r.Header.Get("X-Real-Ip") != "" {
-		return false
+	for name := range r.Header {
+		if name == "Forwarded" || name == "Via" || name == "X-Real-Ip" || strings.HasPrefix(name, "X-Forwarded-") {
+			return false
+		}
 	}
-	return overSocket(r) || isLoopback(hostOf(r.RemoteAddr)) && isLoopback(hostOf(r.Host))
+	// The application's own socket is likely to be behind a public proxy.
+	if overSocket(r) && !isMounted(r) {
+		return true
+	}
+	return (overSocket(r) || isLoopback(hostOf(r.RemoteAddr))) && isLoopback(hostOf(r.Host))
 }
+
+// ownListenerKey marks the requests of the admin block's listener.
+type ownListenerKey struct{}
+
+func isMounted(r *http.Request) bool { return r.Context().Value(ownListenerKey{}) == nil }
 
 func overSocket(r *http.Request) bool {
 	_, ok := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr)

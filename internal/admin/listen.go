@@ -90,8 +90,10 @@ func (s *Server) open(listen string) (*listener, error) {
 		return nil, err
 	}
 	log := s.engine.Logger().Named("admin")
+	marked := context.WithValue(context.Background(), ownListenerKey{}, true)
 	l := &listener{listen: listen, socket: socket, server: &http.Server{
 		Handler:           s,
+		BaseContext:       func(net.Listener) context.Context { return marked },
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      time.Minute,

@@ -27,7 +27,7 @@
 //
 // An admin block's listen is "host:port", "unix:" and a path, or "" for no port.
 // Over TCP without a token, the Host header must be localhost or a loopback
-// address; over a socket it may be anything. In package internal/admin,
+// address; over the block's socket it may be anything. In package internal/admin,
 // Check(*policy.Policy) error refuses an admin block as a client would, with
 // policy.Problems, and Address(listen) splits it for net.Dial.
 package api
