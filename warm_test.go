@@ -2,13 +2,16 @@ package seawall_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/seawall/seawall"
+	"github.com/seawall/seawall/modules"
 )
 
 func TestWarmLoadsKeysFromThePolicyAndFromCodeBeforeItIsReady(t *testing.T) {
@@ -186,5 +189,28 @@ func TestTheMostReadKeysStayFreshForOneLoadInTheFleet(t *testing.T) {
 		before := hot.Load()
 		time.Sleep(30 * time.Second)
 		equal(t, "loads once nobody reads it", hot.Load(), before)
+	})
+}
+
+func TestAReloadLeavesNoStartOpenForAnAdapter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		text := endpoint(anHour, `warm { keys = ["a"] }`)
+		client, reload := openFile(t, text)
+		client.Runtime().Expect(modules.Type{Value: reflect.TypeFor[int]()}, func(modules.Section) bool { return true })
+		must(t, reload(text))
+		bind(t, client, "e", newOrigin().load)
+		synctest.Wait()
+		equal(t, "state", blockOf(t, client, "warm").State, "warm")
+		equal(t, "ready", client.Stats().Ready, true)
+	})
+}
+
+func TestAPanicAroundAWarmQueryIsAFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := open(t, endpoint(anHour, `warm {}`), seawall.WithClassifier("e", func(error) seawall.Outcome { panic("in the classifier") }))
+		bind(t, client, "e", newOrigin().load,
+			seawall.WithWarmValues(func(context.Context) (map[string]string, error) { return nil, errors.New("down") }))
+		must(t, client.Ready(t.Context()))
+		equal(t, "trouble", blockOf(t, client, "warm").Trouble, "1 of 1 loads at the start failed; the query: panic: in the classifier.")
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -102,7 +103,7 @@ func read(ctx context.Context, b modules.Binding, key modules.Key, judge func(*m
 // failure: background work gets only what callers leave, and waits for that.
 func (w *Warm) insist(ctx context.Context, failures int, try func() error) error {
 	for backoff, pause := firstBackoff, leastPause; ; {
-		err := try()
+		err := w.survive(try)
 		wait := modules.RetryDelay(err)
 		switch {
 		case err == nil, ctx.Err() != nil, modules.IsPermanent(err), errors.Is(err, modules.ErrClosed):
@@ -123,6 +124,18 @@ func (w *Warm) insist(ctx context.Context, failures int, try func() error) error
 			return err
 		}
 	}
+}
+
+// survive makes an error of a panic in the application's middleware or
+// classifier, which has no caller here to recover it.
+func (w *Warm) survive(try func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v", p)
+			w.host.Logger().Error("recovered from a panic", "error", err, "stack", string(debug.Stack()))
+		}
+	}()
+	return try()
 }
 
 // each visits the keys in order, Parallel at a time.

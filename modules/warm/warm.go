@@ -87,13 +87,17 @@ func (w *Warm) Provision(h modules.Host) error {
 		if err := w.check(b.Type()); err != nil {
 			return nil, err
 		}
-		start := w.progress.of(b)
+		// Readiness counts these from now. An adapter's has nothing to load, and may
+		// be one that a reload only shows us, and that never runs.
+		if _, primes := modules.Find[Query](b.Type().Extras); primes || loads(b.Type()) {
+			w.progress.of(b)
+		}
 		return func(ctx context.Context) {
 			var wg sync.WaitGroup
 			if w.Top > 0 && loads(b.Type()) {
 				wg.Go(func() { w.keepFresh(ctx, b, every) })
 			}
-			w.begin(ctx, b, start)
+			w.begin(ctx, b, w.progress.of(b))
 			wg.Wait()
 		}, nil
 	})
