@@ -23,13 +23,14 @@ type Counter[K comparable] struct {
 // BindCounter is [Bind] for counts. Load reads the origin's count, and returns 0
 // for a key that has none yet. Apply adds a delta to it, and may be given the
 // same delta again: it should record the ID in the transaction that adds N, and
-// do nothing if the ID is there.
-func BindCounter[K comparable](c *Client, endpoint string, load func(context.Context, K) (int64, error), apply func(context.Context, K, Delta) error) (*Counter[K], error) {
+// do nothing if the ID is there. The options concern the origin's count, as an
+// endpoint with values of int64.
+func BindCounter[K comparable](c *Client, endpoint string, load func(context.Context, K) (int64, error), apply func(context.Context, K, Delta) error, opts ...BindOption) (*Counter[K], error) {
 	if apply == nil {
 		return nil, fmt.Errorf("seawall: BindCounter %q: apply is nil", endpoint)
 	}
 	saver := write.Saver{Block: write.BlockCounter, Load: applyFunc[K](apply)}
-	stored, err := Bind(c, endpoint, load, BindOption{"BindCounter", saver})
+	stored, err := Bind(c, endpoint, load, append([]BindOption{{"BindCounter", saver}}, opts...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -192,3 +192,15 @@ func TestWithoutTheBlockAnIncrementGoesStraightToTheOrigin(t *testing.T) {
 		equal(t, "deltas", o.history(), "[2]")
 	})
 }
+
+func TestACounterTakesBindOptions(t *testing.T) {
+	o := newTallies()
+	o.counts["k"] = 7
+	client := open(t, endpoint(anHour, "warm {}"))
+	counter, err := seawall.BindCounter(client, "e", o.load, o.apply,
+		seawall.WithWarmKeys(func(context.Context) ([]string, error) { return []string{"k"}, nil }))
+	must(t, err)
+	must(t, client.Ready(t.Context()))
+	o.with(func() { o.counts["k"] = 8 })
+	counting{t: t, counter: counter}.shows(7)
+}
