@@ -23,7 +23,16 @@ func WithSave[K comparable, V any](save func(context.Context, K, V) error) BindO
 // saving. A key's later writes have higher versions, so an origin that applies
 // only a higher one than it has keeps them in order whatever stalls. It reports
 // false for a write that was not queued.
-func WriteVersion(ctx context.Context) (version int64, ok bool) { return write.Version(ctx) }
+func WriteVersion(ctx context.Context) (version int64, ok bool) {
+	if ctx.Value(nestedSetKey{}) != nil {
+		return 0, false
+	}
+	return write.Version(ctx)
+}
+
+// nestedSetKey marks a Set that a save function has called, and whose own save
+// must not take the outer write's version for its own.
+type nestedSetKey struct{}
 
 // Set writes a value as the endpoint's write block says. By default it saves the
 // value under the guards and then invalidates its key, also if the save's outcome
@@ -43,6 +52,9 @@ func (e *Endpoint[K, V]) Set(ctx context.Context, key K, value V, opts ...CallOp
 	call.Load = e.save
 	if call.Value, err = e.own(value); err != nil {
 		return err
+	}
+	if _, nested := WriteVersion(ctx); nested {
+		ctx = context.WithValue(ctx, nestedSetKey{}, true)
 	}
 	return e.binding.Serve(ctx, call).Err
 }

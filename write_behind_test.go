@@ -3,6 +3,7 @@ package seawall_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -296,8 +297,10 @@ func TestReloadsNeitherInterruptNorReorderQueuedWrites(t *testing.T) {
 
 		must(t, reload(policy(writeBehind())))
 		must(t, ep.Set(t.Context(), "k", "3"))
+		rows.fail(io.ErrUnexpectedEOF)
 		must(t, reload(policy()))
 		time.Sleep(time.Minute)
+		rows.fail(nil)
 		equal(t, "warnings", log.count("1 keys have writes that stay in the store"), 1)
 		must(t, reload(policy(`write {}`)))
 		time.Sleep(time.Second)

@@ -280,3 +280,90 @@ func TestSetNeedsASaveFunction(t *testing.T) {
 }
 
 var errRejected = seawall.Permanent(errors.New("the price is negative"))
+
+func TestASetQueuesBehindAWriteOfAnInstanceWithAnotherMode(t *testing.T) {
+	for _, mode := range []string{"write {}", writeThrough} {
+		inFleet(t, func(t *testing.T, f *fleet) {
+			rows := newRowStore()
+			deployed, old := f.writer(rows, anHour, mode), f.writer(rows, anHour, writeBehind())
+			old.put(t, "k", "1")
+			deployed.put(t, "other", "1")
+			equal(t, "a key with nothing queued", rows.history(), "other=1")
+			deployed.put(t, "k", "2")
+			deployed.read("k").is(t, "2", seawall.SourceStore)
+			time.Sleep(2 * time.Second)
+			equal(t, "saves", rows.history(), "other=1 k=2")
+		})
+	}
+}
+
+func TestASetInsideAQueuedSaveHasNoVersion(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		client := f.start(endpoint(writeBehind()) + named("audit")).client
+		queued := make(chan bool, 2)
+		note := func(ctx context.Context, _, _ string) error {
+			_, ok := seawall.WriteVersion(ctx)
+			queued <- ok
+			return nil
+		}
+		audit := bind(t, client, "audit", newRowStore().load, seawall.WithSave(note))
+		ep := bind(t, client, "e", newRowStore().load, seawall.WithSave(func(ctx context.Context, key, value string) error {
+			return errors.Join(audit.Set(ctx, key, value), note(ctx, key, value))
+		}))
+		must(t, ep.Set(t.Context(), "k", "1"))
+		equal(t, "the inner save has a version", <-queued, false)
+		equal(t, "the outer save has a version", <-queued, true)
+	})
+}
+
+func TestAPanicAroundAQueuedSaveIsAFailure(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		rows := newRowStore()
+		rows.onSave(func(_ context.Context, key, _ string) error {
+			if key == "in the save" {
+				panic(key)
+			}
+			return errors.New(key)
+		})
+		rdb, _ := f.redis.Connect()
+		client := open(t, "store \"redis\" {}\n"+endpoint(writeBehind("max_attempts = 1")), seawall.WithRedis(rdb),
+			seawall.WithClassifier("e", func(err error) seawall.Outcome {
+				if err.Error() == "in the classifier" {
+					panic(err)
+				}
+				return seawall.OutcomeFailed
+			}))
+		ep := bind(t, client, "e", rows.load, seawall.WithSave(rows.save))
+		must(t, ep.Set(t.Context(), "in the save", "1"))
+		must(t, ep.Set(t.Context(), "in the classifier", "1"))
+		time.Sleep(2 * time.Second)
+		for _, letter := range deadLetters(t, client, 2) {
+			wantText(t, errors.New(letter.Detail), "panic: in the")
+		}
+	})
+}
+
+func TestSwitchingAQueueOffSavesWhatItHolds(t *testing.T) {
+	const path = "/v1/endpoints/e/modules/write"
+	inFleet(t, func(t *testing.T, f *fleet) {
+		rows := newRowStore()
+		m := f.writer(rows, anHour, writeBehind(`flush = "1m"`))
+		op := operate(t, m.client)
+		m.put(t, "k", "1")
+		op.change("PATCH", path, `{"enabled": false}`)
+		time.Sleep(time.Second)
+		m.read("k").is(t, "1", seawall.SourceOrigin)
+		m.put(t, "k", "2")
+		op.change("DELETE", path, "")
+		time.Sleep(2 * time.Minute)
+		equal(t, "saves", rows.history(), "k=1 k=2")
+
+		// What cannot be saved is logged, and does not hold Close up.
+		rows.fail(errors.New("down"))
+		m.put(t, "k", "3")
+		op.change("PATCH", path, `{"enabled": false}`)
+		time.Sleep(time.Second)
+		must(t, m.client.Close())
+		equal(t, "warnings", m.logs.count("the block is gone, and 1 keys have writes"), 1)
+	})
+}

@@ -132,7 +132,7 @@ func (q *queue) empty(ctx context.Context) (left, dead int, cause error) {
 		return left, 0, err
 	}
 	// A key that was saved may have more behind it, so only a claim can say "none".
-	for p := (pace{size: q.Batch}); ctx.Err() == nil && !errors.Is(cause, modules.ErrStoreDown); {
+	for p := (pace{size: q.Batch}); ctx.Err() == nil && !errors.Is(cause, modules.ErrStoreDown) && !errors.Is(cause, modules.ErrClosed); {
 		r := q.round(p.size, began)
 		if r.err != nil && ctx.Err() == nil {
 			cause = r.err

@@ -65,10 +65,13 @@ func newKept() *kept {
 	return k
 }
 
-// Close implements [io.Closer], for the engine.
+// Close implements [io.Closer], for the engine. A block that is removed or
+// switched off saves what it can, which would otherwise wait for its return and
+// then overwrite what was written meanwhile.
 func (k *kept) Close() error {
-	k.cancel()
+	defer k.cancel()
 	if q := k.live.Load(); q != nil && !k.closing.Load() {
+		_ = q.close(context.Background(), true) // the warning counts what is left
 		q.warnOfLeftovers("the block is gone")
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -162,6 +163,14 @@ func (r *round) judge(res modules.Result, tries int) string {
 
 // attempt saves a record through the first binding that can read it.
 func (q *queue) attempt(ctx context.Context, id, record string) (res modules.Result) {
+	// A panic in the application's middleware or classifier would end each
+	// instance in turn, as it claimed the record.
+	defer func() {
+		if p := recover(); p != nil {
+			res = modules.Fail(modules.OutcomeFailed, fmt.Errorf("panic: %v", p))
+			q.host.Logger().Error("recovered from a panic", "error", res.Err, "stack", string(debug.Stack()))
+		}
+	}()
 	if q.untimed {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, untimedSave, modules.ErrTimeout)

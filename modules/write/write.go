@@ -80,6 +80,18 @@ func (w *Write) Provision(h modules.Host) error {
 
 func (w *Write) queues() bool { return w.Mode == ModeBehind || w.queue.leftovers.Load() }
 
+// isQueued asks the store about one key. An instance in the mode "behind", as
+// during a deploy, may have queued it since the last look, and that older write
+// would land on top of this one. Without the store, the write goes ahead.
+func (w *Write) isQueued(ctx context.Context, call *modules.Call) bool {
+	pending, _ := w.queue.peek(ctx, call)
+	if pending.record == "" {
+		return false
+	}
+	w.queue.leftovers.Store(true)
+	return true
+}
+
 // acknowledge answers a Set once the store has it.
 func (w *Write) acknowledge(next modules.Handler) modules.Handler {
 	q, when := w.queue, "follow"
@@ -87,7 +99,7 @@ func (w *Write) acknowledge(next modules.Handler) modules.Handler {
 		when = "always"
 	}
 	return func(ctx context.Context, call modules.Call) modules.Result {
-		if call.Op != modules.OpSet || delivering(&call) || !w.queues() {
+		if call.Op != modules.OpSet || delivering(&call) || !w.queues() && !w.isQueued(ctx, &call) {
 			return next(ctx, call)
 		}
 		t := call.Binding.Type()
