@@ -73,6 +73,9 @@ type Call struct {
 	StoreDown bool
 	// Retrying says that something further out retries this call already.
 	Retrying bool
+	// Timeout, if positive, ends the loader's context after this long, with
+	// [ErrTimeout] as its cause. Handlers only shorten it.
+	Timeout time.Duration
 	// Outer is the attempt whose loader made this call, or nil.
 	Outer Attempt
 	// Carry is the engine's own. Pass it on unchanged.

@@ -52,6 +52,6 @@ const (
 	// holding tokens would leave in a bunch, above the ceiling.
 	OrderConcurrency Order = 2500
 	OrderRateLimit   Order = 2600
-	// OrderTimeout is last, so that it times the origin and not our queues.
+	// OrderTimeout sets [Call.Timeout], which times the loader and not our queues.
 	OrderTimeout Order = 2700
 )

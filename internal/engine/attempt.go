@@ -12,7 +12,7 @@ import (
 
 // attempt is one run of a loader: its context, and the [modules.Attempt] there.
 type attempt struct {
-	context.Context
+	deadline
 	rt    *route
 	outer *attempt
 	// into is the attempt whose result this one's notes are about: itself or, for
@@ -53,7 +53,7 @@ func (a *attempt) Value(key any) any {
 	if key == (modules.AttemptKey{}) {
 		return a
 	}
-	return a.Context.Value(key)
+	return a.deadline.Value(key)
 }
 
 func (a *attempt) Scope() modules.Scope { return a.rt.section.Scope }

@@ -14,13 +14,16 @@ type entry struct {
 	id string
 	// value is the caller's, or notFound, or a failure.
 	value any
-	// born is on the engine's clock. fresh counts from it, and keep from there.
-	born, fresh, keep time.Duration
+	// born is on the engine's clock.
+	born time.Duration
 	// quiet is the age up to which a hit runs no handler.
 	quiet atomic.Int64
 	// checked is the journal's number up to which the entry is known to stand.
 	checked atomic.Uint64
-	stamp   modules.Stamp
+
+	// A hit reads none of the rest. fresh counts from born, and keep from there.
+	fresh, keep time.Duration
+	stamp       modules.Stamp
 	// subjects are what it depends on, beside its key and its endpoint.
 	subjects   subjectList
 	loadMicros uint32

@@ -12,9 +12,8 @@ import (
 
 // gate makes the handler at OrderGuards, where loads become calls of the origin.
 func (rt *route) gate(next modules.Handler) modules.Handler {
-	guarded := func(ctx context.Context, call modules.Call) modules.Result {
-		res := next(ctx, call)
-		if res.Outcome == modules.OutcomeRefused {
+	guarded := func(ctx context.Context, call modules.Call) (res modules.Result) {
+		if res = next(ctx, call); res.Outcome == modules.OutcomeRefused {
 			rt.site.tally.refuse(res.Err, rt.section.Scope)
 		}
 		return res
@@ -47,9 +46,13 @@ func (rt *route) attempt(ctx context.Context, call modules.Call) modules.Result 
 	}
 	e := rt.g.e
 	a := &attempt{
-		Context: ctx, rt: rt, partition: call.Partition, began: e.now(),
+		rt: rt, partition: call.Partition, began: e.now(),
 		rank: call.Rank, retrying: call.Retrying, requireFresh: call.RequireFresh,
 		reads: call.Op == modules.OpGet, fresh: modules.Forever, keep: modules.Forever,
+	}
+	if a.parent = ctx; call.Timeout > 0 {
+		a.at = e.epoch.Add(a.began + min(call.Timeout, modules.Forever-a.began))
+		defer a.release()
 	}
 	a.into = a
 	if a.outer, _ = call.Outer.(*attempt); a.outer != nil && call.Binding == modules.Binding(rt.site.plain) {
@@ -65,7 +68,7 @@ func (rt *route) attempt(ctx context.Context, call modules.Call) modules.Result 
 		tally.nested.Add(1)
 	}
 	value, err := a.run(&call)
-	outcome := rt.outcome(ctx, &call, err)
+	outcome := rt.outcome(a, &call, err)
 	if outcome == modules.OutcomeFailed {
 		tally.failures.Add(1)
 	}

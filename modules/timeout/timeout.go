@@ -62,8 +62,9 @@ func (t *Timeout) Provision(h modules.Host) error {
 	t.Fit(h)
 	h.Use(modules.OrderTimeout, func(next modules.Handler) modules.Handler {
 		return func(ctx context.Context, call modules.Call) modules.Result {
-			ctx, cancel := context.WithTimeoutCause(ctx, t.After, modules.ErrTimeout)
-			defer cancel()
+			if call.Timeout == 0 || t.After < call.Timeout {
+				call.Timeout = t.After
+			}
 			return next(ctx, call)
 		}
 	})

@@ -68,3 +68,29 @@ func TestSettings(t *testing.T) {
 		gt.API(`timeout { after = "90d" }`): "must be at most",
 	})
 }
+
+func TestTheContextIsRightWheneverItIsFirstLookedAt(t *testing.T) {
+	gt.Run(t, gt.API(`timeout { after = "1s" }`), func(t *testing.T, r *gt.Rig) {
+		var kept context.Context
+		gt.Is(t, r.Call(func(ctx context.Context) error {
+			kept = ctx
+			at, _ := ctx.Deadline()
+			gt.Equal(t, "time left", time.Until(at), time.Second)
+			return ctx.Err()
+		}), nil)
+		<-kept.Done()
+		gt.Is(t, kept.Err(), context.Canceled)
+
+		gt.Is(t, r.Call(func(ctx context.Context) error {
+			time.Sleep(time.Second)
+			return context.Cause(ctx)
+		}), modules.ErrTimeout)
+
+		gt.Is(t, r.Call(func(ctx context.Context) error {
+			child, cancel := context.WithCancel(ctx)
+			defer cancel()
+			<-child.Done()
+			return context.Cause(child)
+		}), modules.ErrTimeout)
+	})
+}
