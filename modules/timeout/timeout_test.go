@@ -59,7 +59,7 @@ func TestAllocations(t *testing.T) {
 	const guards = "retry {}\nbreaker {}\nslow_start {}\nrate_limit { limit = 1000000 }\n"
 	bare := allocations("")
 	gt.Equal(t, "allocations added by the other guards", allocations(guards)-bare, 0)
-	gt.Between(t, "allocations added with a timeout", allocations(guards+"timeout {}")-bare, 1, 4)
+	gt.Equal(t, "allocations added with a timeout", allocations(guards+"timeout {}")-bare, 0)
 }
 
 func TestSettings(t *testing.T) {
