@@ -149,6 +149,7 @@ func TestTLSWithAClientCertificate(t *testing.T) {
 
 	in := open(t, Config{URL: url, CAFile: cert, CertFile: cert, KeyFile: key, ServerName: "redis.test"})
 	in.load(ref("key", "tag"), "value")
+	in.awaitLine("key")
 	in.want(ref("key", "tag"), "value")
 	in.wantHeard()
 	open(t, Config{URL: url, ServerName: "redis.test"}).wantCause("x509")

@@ -24,8 +24,8 @@ type batch struct {
 	markers map[string]redis.Cmder
 }
 
-func newBatch(n *node) *batch {
-	return &batch{node: n, pipe: n.client.Pipeline(), markers: map[string]redis.Cmder{}}
+func newBatch(n *node, client redis.UniversalClient) *batch {
+	return &batch{node: n, pipe: client.Pipeline(), markers: map[string]redis.Cmder{}}
 }
 
 // sendOnce keeps a client that retries from sending its pipeline twice.
@@ -41,13 +41,26 @@ func (b *batch) serve() {
 		case first := <-b.node.queue:
 			b.collect(first)
 		}
-		b.deliver(b.send())
+		clock, err := b.send()
+		if err != nil {
+			b.insist()
+		}
+		b.deliver(clock)
 		for _, s := range b.shares {
 			s.finish()
 		}
-		clear(b.markers)
-		b.shares, b.calls, b.cmds = emptied(b.shares), emptied(b.calls), emptied(b.cmds)
+		b.reset()
 	}
+}
+
+func (b *batch) add(s *share) {
+	b.shares = append(b.shares, s)
+	b.calls = slices.AppendSeq(b.calls, s.calls)
+}
+
+func (b *batch) reset() {
+	clear(b.markers)
+	b.shares, b.calls, b.cmds = emptied(b.shares), emptied(b.calls), emptied(b.cmds)
 }
 
 func emptied[T any](s []T) []T {
@@ -58,8 +71,7 @@ func emptied[T any](s []T) []T {
 func (b *batch) collect(s *share) {
 	for now := time.Now(); ; {
 		if now.Before(s.exchange.deadline) {
-			b.shares = append(b.shares, s)
-			b.calls = slices.AppendSeq(b.calls, s.calls)
+			b.add(s)
 		} else {
 			s.fail(b.node.store.errTimeout)
 		}
@@ -74,8 +86,9 @@ func (b *batch) collect(s *share) {
 	}
 }
 
-// send returns the server's time, if the batch reads entries.
-func (b *batch) send() (clock *redis.TimeCmd) {
+// send returns the server's time, if the batch reads entries, and the first
+// error. Each command keeps its own.
+func (b *batch) send() (clock *redis.TimeCmd, err error) {
 	ctx := b.node.ctx
 	for _, c := range b.calls {
 		var cmd redis.Cmder
@@ -104,13 +117,16 @@ func (b *batch) send() (clock *redis.TimeCmd) {
 	if clock != nil {
 		_ = b.pipe.Process(ctx, clock)
 	}
-	if _, err := b.pipe.Exec(ctx); err != nil { // each command keeps its own error
-		b.resend(isNoScript, b.pipe)
-		if redirects := b.node.store.topology.redirects(); redirects != nil && b.resend(isRedirection, redirects) {
-			b.node.store.topology.changed()
-		}
+	_, err = b.pipe.Exec(ctx)
+	return clock, err
+}
+
+// insist teaches the server the scripts that it lacks, and follows its redirections.
+func (b *batch) insist() {
+	b.resend(isNoScript, b.pipe)
+	if redirects := b.node.store.topology.redirects(); redirects != nil && b.resend(isRedirection, redirects) {
+		b.node.store.topology.changed()
 	}
-	return clock
 }
 
 // resend repeats the commands that the server declined to run for some reason,

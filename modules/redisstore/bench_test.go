@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"context"
 	"runtime"
 	"strings"
 	"testing"
@@ -10,9 +9,10 @@ import (
 	"github.com/seawall/seawall/modules"
 )
 
-// BenchmarkHit reads 1 KiB with one known subject, beside a bare GET.
+// BenchmarkHit reads 1 KiB with one known subject, beside a bare GET. Its context can
+// be cancelled, as a server's can.
 func BenchmarkHit(b *testing.B) {
-	ctx, server, value := context.Background(), testenv.RealRedis(b), strings.Repeat("x", 1024)
+	ctx, server, value := b.Context(), testenv.RealRedis(b), strings.Repeat("x", 1024)
 	in, raw := open(b, at(server.URL(), patient)), testenv.Client(b, server)
 	refs := []modules.Ref{ref("product:42", "product")}
 	in.load(refs[0], value)

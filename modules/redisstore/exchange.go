@@ -38,7 +38,8 @@ type reply struct {
 }
 
 // exchange is one caller's calls, and its wait for their replies. The caller
-// can leave at any time, as the sending is done by the nodes.
+// can leave at any time, as the sending is done by the nodes, or over a line
+// that it can hang up.
 type exchange struct {
 	store *store
 	calls []call
@@ -95,6 +96,9 @@ func (x *exchange) do(ctx context.Context, patience time.Duration) {
 	if x.route(); len(x.shares) == 0 {
 		return
 	}
+	if first := &x.shares[0]; len(x.shares) == 1 && first.node.direct.read(ctx, first) {
+		return
+	}
 	x.pending.Store(int32(len(x.shares)))
 	for i := range x.shares {
 		x.shares[i].node.enqueue(&x.shares[i])
@@ -126,6 +130,11 @@ func (x *exchange) admit(ctx context.Context) error {
 		return nil
 	}
 	return x.store.listener.awaitFirst(ctx, x.timer.C)
+}
+
+// onlyReads reports whether the calls can be sent twice without harm.
+func (x *exchange) onlyReads() bool {
+	return !slices.ContainsFunc(x.calls, func(c call) bool { return c.kind != callEntry && c.kind != callMarker })
 }
 
 func (x *exchange) route() {
@@ -196,6 +205,7 @@ func (s *share) calls(yield func(*call) bool) {
 // finish hands the calls back to the caller. The node must not touch them again.
 func (s *share) finish() {
 	x := s.exchange
+	s.node.load.Add(-1)
 	s.answered.Store(true)
 	if x.pending.Add(-1) == 0 {
 		x.done.send()

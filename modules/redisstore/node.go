@@ -40,6 +40,8 @@ type node struct {
 	client redis.UniversalClient
 	name   string
 	queue  chan *share
+	load   atomic.Int32 // how many shares are queued or under way
+	direct direct
 	doubt  signal
 	ctx    context.Context
 	stop   context.CancelFunc
@@ -53,15 +55,21 @@ func newNode(s *store, client redis.UniversalClient, name string) *node {
 		client = plain.WithTimeout(s.linkTimeout) // a view of the same pool
 	}
 	n := &node{store: s, client: client, name: name, queue: make(chan *share, queueSize), doubt: newSignal()}
+	n.direct.node, n.direct.wanted = n, newSignal()
 	n.ctx, n.stop = context.WithCancel(s.ctx)
 	return n
 }
 
 func (n *node) start() {
 	for range lanes {
-		n.store.workers.Go(newBatch(n).serve)
+		n.store.workers.Go(newBatch(n, n.client).serve)
 	}
 	n.store.workers.Go(n.watch)
+	// A line would bypass the hooks of an application's client, and would not
+	// follow Sentinel to a new master.
+	if plain, ok := n.client.(*redis.Client); ok && n.store.owned != nil && n.store.keys.echo == "" {
+		n.store.workers.Go(func() { n.direct.keep(plain.Options()) })
+	}
 }
 
 func (n *node) up() bool { return n.state.Load() == stateUp }
@@ -69,6 +77,7 @@ func (n *node) up() bool { return n.state.Load() == stateUp }
 func (n *node) answers() bool { return n.state.Load() != stateDown && n.ctx.Err() == nil }
 
 func (n *node) enqueue(s *share) {
+	n.load.Add(1)
 	select {
 	case n.queue <- s:
 	default:
@@ -85,6 +94,9 @@ func (n *node) failed(err error) {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && !op.Timeout() {
 		n.trip(err)
 	}
+	if redis.IsReadOnlyError(err) {
+		n.direct.drop()
+	}
 	if redis.IsOOMError(err) || redis.IsReadOnlyError(err) {
 		n.store.writeRefused(err)
 	} else if !isWrongType(err) {
@@ -100,6 +112,7 @@ func (n *node) trip(cause error) {
 	defer n.mu.Unlock()
 	if n.ctx.Err() == nil && n.state.Swap(stateDown) == stateUp {
 		n.store.health.set(n, fmt.Errorf("%s: %w", n.name, cause))
+		n.direct.drop()
 		n.store.topology.changed()
 		n.store.listener.check.send()
 	}

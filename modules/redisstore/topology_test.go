@@ -192,6 +192,7 @@ func TestASlotMovesWithoutAnError(t *testing.T) {
 		must(t, on.Do(ctx, "cluster", "setslot", slot, state, peer.ClusterMyID(ctx).Val()).Err())
 	}
 
+	in.awaitLine(key)
 	setSlot(to, "importing", from)
 	setSlot(from, "migrating", to)
 	in.load(ref(key), "asked")
