@@ -141,6 +141,14 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestALagThatIsLostInAnotherSystemsLatencyIsNoWarning(t *testing.T) {
+	swamped := flawless()
+	swamped.change(37, 100, func(s *sample) { s.lag, s.latency = 20*ms, 600*ms })
+	if beside, onTrial := newReport(Standard(), flawless(), swamped), newReport(Standard(), swamped); len(beside.Warnings) != 0 || len(onTrial.Warnings) != 1 {
+		t.Errorf("beside: %q; on trial: %q", beside.Warnings, onTrial.Warnings)
+	}
+}
+
 func TestTheStandardDrillIsThePublishedOne(t *testing.T) {
 	plan := Standard()
 	var ends []float64

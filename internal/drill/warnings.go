@@ -21,8 +21,8 @@ func warnings(plan Plan, recordings []*recording) (all []string) {
 		all = append(all, fmt.Sprintf("With nothing broken, this traffic needs about %s origin calls a second. That is above the ceiling, so some callers get stale data or none in every phase.", Rate(load)))
 	}
 	var delays []string
-	for _, rec := range recordings {
-		if delay := rec.worstDelay(plan); delay != "" {
+	for i, rec := range recordings {
+		if delay := rec.worstDelay(plan, i == 0); delay != "" {
 			delays = append(delays, delay)
 		}
 	}
@@ -34,14 +34,17 @@ func warnings(plan Plan, recordings []*recording) (all []string) {
 }
 
 // worstDelay describes how the drill fell behind, or returns "" if it did not.
-func (rec *recording) worstDelay(plan Plan) (delay string) {
+// A system that is not on trial may bury the machine under its own backlog, so
+// there a lag counts only if it is more than a tenth of the phase's p99.
+func (rec *recording) worstDelay(plan Plan, onTrial bool) (delay string) {
 	if rec.faultLag > maxFaultLag {
 		delay = fmt.Sprintf("For %s, a phase began %s late.", rec.system, Millis(rec.faultLag))
 	}
 	worst := maxSendLag
 	for _, phase := range plan.Phases() {
 		samples := rec.samplesBetween(phase.Start.Duration, phase.End.Duration)
-		if lag := p99(samples, func(s sample) time.Duration { return s.lag }); lag > worst {
+		lag := p99(samples, func(s sample) time.Duration { return s.lag })
+		if lag > worst && (onTrial || lag > tally(samples).P99.Duration/10) {
 			worst = lag
 			delay = fmt.Sprintf("For %s, 1%% of the requests of %q left %s late or more.", rec.system, phase.Name, Millis(lag))
 		}

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/seawall/seawall/internal/drill"
@@ -39,7 +40,7 @@ func chart(plan drill.Plan, result *drill.Result) string {
 		out.WriteString("  (╌╌ ceiling)")
 	}
 	out.WriteString("\n")
-	highest := max(int(math.Ceil(top/perRow))-1, ceilingRow)
+	highest := max(int(math.Ceil(slices.Max(columns)/perRow-0.5/8))-1, ceilingRow, 0)
 	for row := highest; row >= 0; row-- {
 		line := pad("", chartMargin-1) + "│"
 		switch row {
