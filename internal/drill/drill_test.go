@@ -35,7 +35,7 @@ func TestAShortDrill(t *testing.T) {
 	if result.Stampede.OriginCalls < 1 || result.Stampede.OriginCalls > plan.Instances {
 		t.Errorf("stampede: %+v", result.Stampede)
 	}
-	if result.Peak == 0 || result.Peak > plan.Keys*plan.Instances {
+	if result.Peak == 0 || float64(result.Peak) > plan.Ceiling.Allowed() {
 		t.Errorf("a peak of %d origin calls", result.Peak)
 	}
 }
