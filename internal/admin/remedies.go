@@ -82,7 +82,7 @@ func (d *diagnosis) soften(e *stats.Endpoint) remedy {
 		case i >= 0 && !e.Modules[i].Enabled && overridden:
 			return undo(o, "Switches "+name+" back on.")
 		case i < 0 && name == "stale" && e.Cached:
-			return try(target, "keep=1h", "Keeps what is loaded from now on for an hour more, to answer with when a load fails.")
+			return try(target, "keep=1h", "Keeps old copies to answer with. It helps only keys that load from now on.")
 		}
 	}
 	return remedy{}

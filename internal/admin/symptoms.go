@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/seawall/seawall/internal/admin/api"
 	"github.com/seawall/seawall/internal/policy"
@@ -42,7 +43,7 @@ func (d *diagnosis) backend(scope modules.Scope, blocks []stats.Module) {
 		var r remedy
 		if b.State == "open" || b.State == "half-open" {
 			t.Severity, t.What, down = api.Critical, fmt.Sprintf("Calls to %s are cut off", who), true
-			r = holdOpen(target, "Stops the probes too, and keeps every instance away while it is repaired.")
+			r = holdOpen(target, "Only if it needs rest: stops all probes, so calls no longer resume by themselves.")
 		}
 		if o, forced := d.override(target, "force"); forced {
 			t.Why, t.Since, r = t.Why+"; "+setBy(o), o.At, undo(o, "Lets calls through again.")
@@ -145,7 +146,7 @@ func gettingErrors(e *stats.Endpoint, recent counts) (string, uint64) {
 	most := recent.Failures
 	for _, name := range slices.Sorted(maps.Keys(recent.Refused)) {
 		if n := recent.Refused[name]; n > most {
-			cause, most = name+" refused to call the origin", n
+			cause, most = "the "+name+" block refused the load", n
 		}
 	}
 	if e.Mode == string(policy.ModeCacheOnly) {
@@ -154,7 +155,7 @@ func gettingErrors(e *stats.Endpoint, recent counts) (string, uint64) {
 	if cause == "" || !above(recent.Error, recent.Total(), noticedShare) {
 		return "", 0
 	}
-	return fmt.Sprintf("%s of them%s, as %s and there was no copy or fallback to give", percent(recent.Error, recent.Total()), recentlyPhrase, cause), recent.Error
+	return fmt.Sprintf("%s of them%s, as %s and there was no copy or fallback", percent(recent.Error, recent.Total()), recentlyPhrase, cause), recent.Error
 }
 
 func degraded(e *stats.Endpoint, recent counts) (string, uint64) {
@@ -162,7 +163,8 @@ func degraded(e *stats.Endpoint, recent counts) (string, uint64) {
 	if e.DegradedSince.IsZero() || n == 0 {
 		return "", 0
 	}
-	return fmt.Sprintf("%s of them%s; the latest cause: %s", percent(n, recent.Total()), recentlyPhrase, e.DegradedBy), n
+	cause := strings.TrimPrefix(e.DegradedBy, fmt.Sprintf("seawall: %s: ", modules.Scope{Endpoint: e.Name}))
+	return fmt.Sprintf("%s of them%s; the latest cause: %s", percent(n, recent.Total()), recentlyPhrase, cause), n
 }
 
 func undecodable(_ *stats.Endpoint, recent counts) (string, uint64) {
