@@ -77,3 +77,9 @@ func (c *Counter[K]) Get(ctx context.Context, key K, opts ...CallOption) (int64,
 	}
 	return write.Count(ctx, c.stored.binding, spelled, func() (int64, error) { return c.stored.Get(ctx, key, opts...) })
 }
+
+// Invalidate drops the cached counts of keys, after the origin's were changed by
+// other means. Pending increments stay. See [Endpoint.Invalidate].
+func (c *Counter[K]) Invalidate(ctx context.Context, keys ...K) error {
+	return c.stored.Invalidate(ctx, keys...)
+}

@@ -204,3 +204,18 @@ func TestACounterTakesBindOptions(t *testing.T) {
 	o.with(func() { o.counts["k"] = 8 })
 	counting{t: t, counter: counter}.shows(7)
 }
+
+func TestInvalidatingACountKeepsWhatIsPending(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		o := newTallies()
+		c := f.counting(o, aMinute, `counter { flush = "1m" }`)
+		must(t, c.counter.Add(t.Context(), "k", 1))
+		for _, stored := range []int64{10, 20} {
+			o.with(func() { o.counts["k"] = stored })
+			must(t, c.counter.Invalidate(t.Context(), "k"))
+			n, err := c.counter.Get(t.Context(), "k")
+			must(t, err)
+			equal(t, "count", n, stored+1)
+		}
+	})
+}
