@@ -238,3 +238,11 @@ func TestDegradedAnswersAreLoggedAsAStateAndNotOneByOne(t *testing.T) {
 		equal(t, "events", events.Load(), 3)
 	})
 }
+
+func TestWhatCacheOnlyRefusesCountsAsDemand(t *testing.T) {
+	for _, caching := range []string{aMinute, ""} {
+		client := open(t, endpoint(caching, `mode = "cache_only"`))
+		wantErr(t, fetch(t.Context(), bind(t, client, "e", newOrigin().load), "k").err, seawall.ErrRefused)
+		equal(t, "demand", client.Stats().Endpoints[0].Load.Demand(), 1)
+	}
+}

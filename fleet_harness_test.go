@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/seawall/seawall"
-	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 	"github.com/seawall/seawall/internal/testenv/proxy"
 )
 
 // fleet is a Redis and an origin on synctest's clock, which instances join.
 type fleet struct {
 	t      *testing.T
-	redis  *testenv.BubbleRedis
+	redis  *memredis.Server
 	origin *origin
 }
 
@@ -30,7 +30,7 @@ type member struct {
 func inFleet(t *testing.T, test func(*testing.T, *fleet)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		test(t, &fleet{t: t, redis: testenv.Bubble(t), origin: newOrigin()})
+		test(t, &fleet{t: t, redis: memredis.Start(t), origin: newOrigin()})
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/seawall/seawall"
 	gt "github.com/seawall/seawall/internal/guardtest"
-	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 	"github.com/seawall/seawall/modules"
 )
 
@@ -71,7 +71,7 @@ func TestOutageNeverSparesTheOriginOnlyWhileTheStoreIsDown(t *testing.T) {
 		  ttl { fresh = "1h" }
 		}`
 	synctest.Test(t, func(t *testing.T) {
-		r, link := gt.Join(t, testenv.Bubble(t), policy)
+		r, link := gt.Join(t, memredis.Start(t), policy)
 		rd := newReader(r, gt.Works)
 		get := func(key int) error {
 			_, err := rd.ep.Get(t.Context(), key)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	gt "github.com/seawall/seawall/internal/guardtest"
-	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 	"github.com/seawall/seawall/internal/testenv/proxy"
 	"github.com/seawall/seawall/modules"
 )
@@ -30,7 +30,7 @@ func (in *instance) share() float64 { return in.Metric("rate_limit", modules.Met
 type fleet struct {
 	t         *testing.T
 	policy    string
-	redis     *testenv.BubbleRedis
+	redis     *memredis.Server
 	instances []*instance
 	origin    gt.Log
 }
@@ -39,7 +39,7 @@ type fleet struct {
 // and a burst of 20 that four are expected to share.
 func withFleet(t *testing.T, demands []float64, test func(*testing.T, *fleet)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &fleet{t: t, policy: fleetPolicy(200, 20, "1s", 4), redis: testenv.Bubble(t)}
+		f := &fleet{t: t, policy: fleetPolicy(200, 20, "1s", 4), redis: memredis.Start(t)}
 		for _, demand := range demands {
 			f.join(demand)
 			time.Sleep(7 * ms) // so that heartbeats are not in step

@@ -6,12 +6,13 @@ import (
 
 	gt "github.com/seawall/seawall/internal/guardtest"
 	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 	"github.com/seawall/seawall/modules"
 )
 
 func withQuota(t *testing.T, limit, burst, instances int, test func(*testing.T, *fleet)) {
 	synctest.Test(t, func(t *testing.T) {
-		test(t, &fleet{t: t, policy: fleetPolicy(limit, burst, "1h", instances), redis: testenv.Bubble(t)})
+		test(t, &fleet{t: t, policy: fleetPolicy(limit, burst, "1h", instances), redis: memredis.Start(t)})
 	})
 }
 

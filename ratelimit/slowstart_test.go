@@ -6,7 +6,7 @@ import (
 	"time"
 
 	gt "github.com/seawall/seawall/internal/guardtest"
-	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 	"github.com/seawall/seawall/modules"
 )
 
@@ -83,7 +83,7 @@ func TestAnotherEndpointsRecoveryStartsNoRamp(t *testing.T) {
 
 func TestAfterTheStoreIsBackTheRampStartsFromTheCurrentLoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, link := gt.Join(t, testenv.Bubble(t), gt.API("slow_start { over = \"1m\" }\n"+limitOf220))
+		r, link := gt.Join(t, memredis.Start(t), gt.API("slow_start { over = \"1m\" }\n"+limitOf220))
 		for _, change := range []func(){link.Cut, link.Restore} {
 			change()
 			for range 5 {

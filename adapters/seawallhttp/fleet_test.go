@@ -12,19 +12,20 @@ import (
 	"github.com/seawall/seawall"
 	"github.com/seawall/seawall/adapters/seawallhttp"
 	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 )
 
 // fleet is two clients that share a Redis and an origin, on a fake clock.
 type fleet struct {
 	origin *rig
 	a, b   *rig
-	redis  *testenv.BubbleRedis
+	redis  *memredis.Server
 }
 
 func inFleet(t *testing.T, policy string, scenario func(*fleet)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		f := &fleet{origin: &rig{t: t}, redis: testenv.Bubble(t)}
+		f := &fleet{origin: &rig{t: t}, redis: memredis.Start(t)}
 		join := func() *rig {
 			rdb, _ := f.redis.Connect()
 			r := &rig{t: t, client: open(t, "store \"redis\" {}\n"+policy, seawall.WithRedis(rdb)), url: "http://shop.test"}

@@ -26,8 +26,7 @@ func (b *Binding) ServeMany(ctx context.Context, calls []modules.Call, load Batc
 	defer v.g.leave()
 
 	requests := make([]request, len(calls))
-	var unanswered []int
-	var refs []modules.Ref
+	unanswered, refs := make([]int, 0, len(calls)), make([]modules.Ref, 0, len(calls))
 	for i := range calls {
 		call, r := &calls[i], &requests[i]
 		if err := v.admit(ctx, b, call); err != nil {

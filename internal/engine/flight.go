@@ -64,7 +64,7 @@ func (rt *route) share(ctx context.Context, call modules.Call) modules.Result {
 		r.postponeRefresh(now)
 	}
 	if call.CacheOnly {
-		return rt.refuse("cache_only", errCacheOnly)
+		return rt.refuseCacheOnly()
 	}
 	if err := r.table.failure(r.id, now); err != nil {
 		return modules.Fail(modules.OutcomeFailed, err)
@@ -92,6 +92,13 @@ func (rt *route) share(ctx context.Context, call modules.Call) modules.Result {
 
 func (rt *route) refuse(by string, reason error) modules.Result {
 	return modules.Refuse(&modules.Refusal{Module: by, Scope: rt.section.Scope, Reason: reason})
+}
+
+// refuseCacheOnly counts as demand, which the origin gets when the mode ends.
+func (rt *route) refuseCacheOnly() modules.Result {
+	res := rt.refuse("cache_only", errCacheOnly)
+	rt.site.tally.refuse(res.Err, rt.section.Scope)
+	return res
 }
 
 func (r *request) recursive(call *modules.Call) bool {

@@ -65,7 +65,7 @@ func (r *request) name(call *modules.Call) error {
 			return r.err
 		}
 	}
-	known := append(make([]modules.Subject, 0, 1+len(tags)), r.table.subject)
+	known := slices.Grow(r.table.untagged, len(tags))
 	for _, tag := range tags {
 		if r.err = checkLength("tag", tag, maxName); r.err != nil {
 			return r.err

@@ -24,7 +24,7 @@ func (rt *route) gate(next modules.Handler) modules.Handler {
 		case r != nil && r.primer != nil:
 			return r.primer.result()
 		case call.CacheOnly:
-			return rt.refuse("cache_only", errCacheOnly)
+			return rt.refuseCacheOnly()
 		case call.Load == nil:
 			return modules.Fail(modules.OutcomePermanent,
 				fmt.Errorf("seawall: %s was bound without a loader, and the call has none", rt.section.Scope))

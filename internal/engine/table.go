@@ -30,6 +30,8 @@ type table struct {
 	e       *Engine
 	variant string
 	subject modules.Subject
+	// untagged holds just subject. Entries without tags share it.
+	untagged []modules.Subject
 	// prefix and an entry's id make the subject of its key.
 	prefix      string
 	partitioned bool
@@ -60,6 +62,7 @@ func newTable(e *Engine, rt *route, variant string) *table {
 		}),
 		negatives: otter.Must(&otter.Options[uint64, *entry]{MaximumSize: rt.plan.MaxNegative}),
 	}
+	t.untagged = []modules.Subject{t.subject}
 	if t.partitioned {
 		t.prefix = strings.TrimSuffix(t.prefix, ":")
 	}

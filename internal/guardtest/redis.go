@@ -4,13 +4,13 @@ import (
 	"testing"
 
 	"github.com/seawall/seawall"
-	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 	"github.com/seawall/seawall/internal/testenv/proxy"
 )
 
 // Join is [Open] with a store on the server. It also returns the client's own
 // link to it, on which to inject faults.
-func Join(t *testing.T, server *testenv.BubbleRedis, policy string) (*Rig, *proxy.Proxy) {
+func Join(t *testing.T, server *memredis.Server, policy string) (*Rig, *proxy.Proxy) {
 	t.Helper()
 	client, link := server.Connect()
 	return Open(t, Store+policy, seawall.WithRedis(client)), link

@@ -182,10 +182,15 @@ func (c checker) value(r *read, it item) {
 	if single {
 		age = r.ended.at - born
 	}
+	// Those who share a load get what was fresh when it began, however long it takes.
+	asked := r.began.at
+	if r.info != nil && r.info.Source == seawall.SourceOrigin {
+		asked = min(asked, r.ended.at-r.info.Age)
+	}
 	switch {
 	case age > fresh+keep:
 		c.broke(3, "%v gave a value that was %v old", r, age)
-	case r.info != nil && !r.info.Stale && r.began.at-born > fresh:
+	case r.info != nil && !r.info.Stale && asked-born > fresh:
 		c.broke(3, "%v gave a value that was %v old as fresh", r, age)
 	case single && r.info.Age < age:
 		c.broke(7, "%v gave a value that was %v old", r, age)

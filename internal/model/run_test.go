@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/seawall/seawall"
-	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 	"github.com/seawall/seawall/internal/testenv/proxy"
 )
 
@@ -23,7 +23,7 @@ type world struct {
 	*origin
 	t       *testing.T
 	history history
-	redis   *testenv.BubbleRedis
+	redis   *memredis.Server
 	members [instances]*member
 	work    sync.WaitGroup
 	newKeys int
@@ -41,7 +41,7 @@ type member struct {
 func play(t *testing.T, dir string, h history) (r *record) {
 	synctest.Test(t, func(t *testing.T) {
 		r = &record{start: time.Now()}
-		w := &world{origin: &origin{record: r, rows: map[int]row{}}, t: t, history: h, redis: testenv.Bubble(t)}
+		w := &world{origin: &origin{record: r, rows: map[int]row{}}, t: t, history: h, redis: memredis.Start(t)}
 		for i := range w.members {
 			w.join(i, filepath.Join(dir, fmt.Sprint(i, ".hcl")))
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/seawall/seawall/internal/localredis"
 	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 	"github.com/seawall/seawall/modules"
 )
 
@@ -66,7 +67,7 @@ func TestContractOnMiniredisWithAStillClock(t *testing.T) {
 	for name, clause := range clauses {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				server := testenv.Bubble(t)
+				server := memredis.Start(t)
 				client, _ := server.Connect()
 				clause(t, fleet{open(t, Config{}, client).ready(), open(t, Config{}, client).ready(), client})
 			})

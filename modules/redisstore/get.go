@@ -19,10 +19,15 @@ type unchecked struct {
 func (s *store) Get(ctx context.Context, refs []modules.Ref, found []modules.Found) {
 	x := s.newExchange()
 	defer x.recycle()
+	var last modules.Subject // a batch's keys mostly depend on the same
+	var marker string
 	for _, ref := range refs {
 		x.add(call{kind: callEntry, key: s.keys.hash(ref.Key), variant: ref.Variant})
 		for _, subject := range ref.Known {
-			x.add(call{kind: callMarker, key: s.keys.marker(subject)})
+			if subject != last || marker == "" {
+				last, marker = subject, s.keys.marker(subject)
+			}
+			x.add(call{kind: callMarker, key: marker})
 		}
 	}
 	x.do(ctx, s.timeout)

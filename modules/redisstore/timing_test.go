@@ -12,7 +12,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/seawall/seawall/internal/testenv"
+	"github.com/seawall/seawall/internal/testenv/memredis"
 	"github.com/seawall/seawall/internal/testenv/proxy"
 	"github.com/seawall/seawall/modules"
 )
@@ -22,13 +22,13 @@ const timeout = 50 * time.Millisecond
 // rig is two instances on synctest's clock. Faults on the link affect only a.
 type rig struct {
 	fleet
-	server *testenv.BubbleRedis
+	server *memredis.Server
 	link   *proxy.Proxy
 }
 
 func inBubble(t *testing.T, test func(*testing.T, rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		server := testenv.Bubble(t)
+		server := memredis.Start(t)
 		near, link := server.Connect()
 		far, _ := server.Connect()
 		config := Config{Timeout: timeout}
@@ -319,7 +319,7 @@ func TestTheFirstReadWaitsForTheSubscription(t *testing.T) {
 		80 * time.Millisecond: {"missed"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			server := testenv.Bubble(t)
+			server := memredis.Start(t)
 			client, link := server.Connect()
 			link.Hold()
 			time.AfterFunc(delay, link.Release)
