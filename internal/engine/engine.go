@@ -59,6 +59,7 @@ type Engine struct {
 
 	current atomic.Pointer[generation]
 	journal journal
+	lists   recentLists
 	outbox  outbox
 	events  eventLog
 	ready   atomic.Bool

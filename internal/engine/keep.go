@@ -50,7 +50,7 @@ func (r *request) draft(res *modules.Result, began reading, lease modules.Lease)
 			subjects = append(subjects, s)
 		}
 	}
-	slices.Sort(subjects[len(r.ref.Known):]) // so that equal sets are interned once
+	slices.Sort(subjects[len(r.ref.Known):]) // so that equal sets share a list
 	en.subjects = r.table.pack(subjects)
 	res.Born, res.Fresh, res.Keep, res.Carry = e.epoch.Add(en.born), en.fresh, en.keep, en
 

@@ -167,7 +167,7 @@ func (t *table) pack(subjects []modules.Subject) subjectList {
 	if len(subjects) > 0 && subjects[0] == t.subject {
 		subjects = subjects[1:]
 	}
-	return packSubjects(subjects)
+	return t.e.lists.pack(t.e.journal.seed, subjects)
 }
 
 // consider takes a copy that is fresh, or newer than the one in hand.

@@ -3,10 +3,11 @@ package engine
 import (
 	"encoding/binary"
 	"fmt"
+	"hash/maphash"
 	"iter"
 	"net/url"
 	"strings"
-	"unique"
+	"sync/atomic"
 
 	"github.com/seawall/seawall/modules"
 )
@@ -58,26 +59,39 @@ func checkLength(what, name string, limit int) error {
 	return nil
 }
 
-// subjectList is a list of subjects in one interned string, so that a million
-// entries with the same tags pay one word each.
-type subjectList struct{ packed unique.Handle[string] }
+// subjectList is a list of subjects in one string, which costs an entry one word.
+type subjectList struct{ packed *string }
 
-func packSubjects(subjects []modules.Subject) subjectList {
+// recentLists lets a million entries with the same tags share one list. Package
+// unique would never miss, but costs 180 bytes for a list that one entry has.
+type recentLists [1 << 14]atomic.Pointer[string]
+
+// longestRecent bounds what recentLists keeps alive.
+const longestRecent = 256
+
+func (r *recentLists) pack(seed maphash.Seed, subjects []modules.Subject) subjectList {
 	if len(subjects) == 0 {
 		return subjectList{}
 	}
-	packed := make([]byte, 0, 128)
+	packed := make([]byte, 0, longestRecent)
 	for _, s := range subjects {
 		packed = append(binary.BigEndian.AppendUint16(packed, uint16(len(s))), s...)
 	}
-	return subjectList{unique.Make(string(packed))}
+	slot := &r[maphash.Bytes(seed, packed)%uint64(len(r))]
+	list := slot.Load()
+	if list == nil || *list != string(packed) {
+		if list = new(string(packed)); len(packed) <= longestRecent {
+			slot.Store(list)
+		}
+	}
+	return subjectList{list}
 }
 
 func (l subjectList) size() int {
 	if l == (subjectList{}) {
 		return 0
 	}
-	return len(l.packed.Value())
+	return len(*l.packed)
 }
 
 func (l subjectList) all() iter.Seq[modules.Subject] {
@@ -85,7 +99,7 @@ func (l subjectList) all() iter.Seq[modules.Subject] {
 		if l == (subjectList{}) {
 			return
 		}
-		for rest := l.packed.Value(); rest != ""; {
+		for rest := *l.packed; rest != ""; {
 			end := 2 + int(rest[0])<<8 + int(rest[1])
 			if !yield(modules.Subject(rest[2:end])) {
 				return

@@ -8,10 +8,8 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
 	"regexp"
 	"runtime"
-	"runtime/pprof"
 	"time"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -21,7 +19,7 @@ var (
 	only    = flag.String("only", "", "run the parts that match this `regexp`")
 	rounds  = flag.Int("rounds", 9, "how often each contestant runs, in turn with the others")
 	round   = flag.Duration("round", 300*time.Millisecond, "how long one run takes")
-	profile = flag.String("cpuprofile", "", "run Seawall alone, and write a CPU profile to this `file`")
+	profile = flag.String("cpuprofile", "", "run Seawall alone, and write a CPU profile of its last race to this `file`")
 )
 
 var parts = []struct {
@@ -45,12 +43,6 @@ func main() {
 	flag.Parse()
 	logging.Disable()
 	wanted := must(regexp.Compile(*only))
-	if *profile != "" {
-		file := must(os.Create(*profile))
-		defer file.Close()
-		check(pprof.StartCPUProfile(file))
-		defer pprof.StopCPUProfile()
-	}
 	fmt.Printf("%s, %s/%s, %d CPUs; medians of %d rounds of %v\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), *rounds, *round)
 	for _, part := range parts {

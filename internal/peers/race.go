@@ -3,7 +3,9 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"strconv"
 	"sync"
@@ -23,6 +25,10 @@ func race(title string, cpus, goroutines int, field ...contestant) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cpus))
 	if *profile != "" {
 		field = field[:1]
+		file := must(os.Create(*profile))
+		defer file.Close()
+		check(pprof.StartCPUProfile(file))
+		defer pprof.StopCPUProfile()
 	}
 	type results struct{ times, ratios, allocations []float64 }
 	all := make([]results, len(field))

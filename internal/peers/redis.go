@@ -30,10 +30,8 @@ func redisHit(goroutines int) {
 		contestant{"go-redis, a bare GET", func(i int) { must(r.redis.Get(ctx, w.key(i)).Bytes()) }},
 		contestant{"go-redis/cache", func(i int) { check(peer.Get(ctx, w.key(i), new([]byte))) }},
 	)
-	if goroutines == 1 {
-		commands, trips := r.cost(2000, get)
-		fmt.Printf("  Seawall: %.2f round trips and %.2f commands\n", trips, commands)
-	}
+	commands, trips := r.cost(goroutines, get)
+	fmt.Printf("  Seawall: %.2f round trips and %.2f commands\n", trips, commands)
 }
 
 func typedRedisHit() {

@@ -120,13 +120,15 @@ func (r *rig) info(section, name string) float64 {
 	return must(strconv.ParseFloat(value, 64))
 }
 
-// cost returns the commands that Redis runs for each of n calls, and how often it
-// reads from a connection, which is the round trips.
-func (r *rig) cost(n int, do func(int)) (commands, trips float64) {
+// cost returns the commands that Redis runs for each call, and how often it reads
+// from a connection, which is the round trips.
+func (r *rig) cost(goroutines int, do func(int)) (commands, trips float64) {
+	var calls atomic.Int64
 	commands, trips = r.info("stats", "total_commands_processed"), r.info("stats", "total_reads_processed")
-	for i := range n {
+	measure(goroutines, func(i int) {
+		calls.Add(1)
 		do(i)
-	}
-	return (r.info("stats", "total_commands_processed") - commands) / float64(n),
-		(r.info("stats", "total_reads_processed") - trips) / float64(n)
+	})
+	n := float64(calls.Load())
+	return (r.info("stats", "total_commands_processed") - commands) / n, (r.info("stats", "total_reads_processed") - trips) / n
 }

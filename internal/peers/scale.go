@@ -43,7 +43,7 @@ func scale() {
 		dropTag := func(int) { check(r.InvalidateTags(ctx, "shelf:0")) }
 		memory = append(memory, contestant{size.name, func(i int) { must(inMemory.Get(ctx, all[w.id(i)])) }})
 		store, invalidate = append(store, contestant{size.name, fromStore}), append(invalidate, contestant{size.name, dropTag})
-		commands, _ := r.cost(2000, fromStore)
+		commands, _ := r.cost(1, fromStore)
 		costs = append(costs, fmt.Sprintf("%.1f", commands))
 	}
 	race("Growth: a memory hit, struct key", 1, 1, memory...)

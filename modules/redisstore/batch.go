@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 const batchCalls = 256
 
 // batch is one lane of a node. It sends whatever has queued up while the lanes
-// were busy, and so never delays a call in the hope of company.
+// were busy, and so waits for no timer in the hope of company.
 type batch struct {
 	node    *node
 	pipe    redis.Pipeliner
@@ -39,6 +40,10 @@ func (b *batch) serve() {
 		case <-b.node.ctx.Done():
 			return
 		case first := <-b.node.queue:
+			// Go runs a woken lane ahead of the callers that are ready to add to it.
+			if b.node.load.Load() > 1 {
+				runtime.Gosched()
+			}
 			b.collect(first)
 		}
 		clock, err := b.send()
