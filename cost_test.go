@@ -4,7 +4,9 @@ import (
 	"context"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/seawall/seawall"
 	"github.com/seawall/seawall/internal/testenv"
@@ -18,22 +20,25 @@ const guardsPolicy = `endpoint "e" {
   timeout { after = "5s" }
 }`
 
-// warmed returns a hit on a few keys in turn, under the repository's policy.
-func warmed[K comparable](tb testing.TB, key func(int) K) func(int) {
-	policy, err := os.ReadFile("policy.hcl")
+// warmed returns a hit on a few keys in turn, under the repository's policy and
+// one more setting.
+func warmed[K comparable](tb testing.TB, setting string, key func(int) K) func(int) {
+	file, err := os.ReadFile("policy.hcl")
 	must(tb, err)
+	const head = "endpoint \"product\" {\n"
+	policy := strings.Replace(string(file), head, head+setting+"\n", 1)
+	ctx := seawall.Partition(context.Background(), "acme")
 	tb.Setenv("REDIS_URL", testenv.Redis(tb).URL())
 	tb.Setenv("SEAWALL_ADMIN_LISTEN", "127.0.0.1:0")
-	ep := bind(tb, open(tb, string(policy)), "product", func(context.Context, K) (product, error) { return product{"tea", 3}, nil })
+	ep := bind(tb, open(tb, policy), "product", func(context.Context, K) (product, error) { return product{"tea", 3}, nil })
 	keys := make([]K, 16)
 	for i := range keys {
 		keys[i] = key(i * 1000)
 		testenv.Eventually(tb, "a hit", func() bool {
-			_, info, _ := ep.Fetch(tb.Context(), keys[i])
+			_, info, _ := ep.Fetch(ctx, keys[i])
 			return info.Source == seawall.SourceMemory
 		})
 	}
-	ctx := context.Background()
 	return func(i int) {
 		if p, err := ep.Get(ctx, keys[i%len(keys)]); err != nil || p.Price != 3 {
 			tb.Error(p, err)
@@ -41,10 +46,21 @@ func warmed[K comparable](tb testing.TB, key func(int) K) func(int) {
 	}
 }
 
-func identity(i int) int { return i }
+func hits(tb testing.TB) map[string]func(int) {
+	type versioned struct {
+		ID      int
+		Updated time.Time
+	}
+	return map[string]func(int){
+		"string":      warmed(tb, "", strconv.Itoa),
+		"int":         warmed(tb, "", func(i int) int { return i }),
+		"struct":      warmed(tb, "", func(i int) versioned { return versioned{i, time.Unix(int64(i), 0)} }),
+		"partitioned": warmed(tb, "partitioned = true", strconv.Itoa),
+	}
+}
 
 func TestAMemoryHitAllocatesNothing(t *testing.T) {
-	for name, hit := range map[string]func(int){"string": warmed(t, strconv.Itoa), "int": warmed(t, identity)} {
+	for name, hit := range hits(t) {
 		i := 0
 		equal(t, name, testing.AllocsPerRun(10_000, func() { i++; hit(i) }), 0)
 	}
@@ -62,7 +78,7 @@ func TestDoAllocatesAtMostFiveTimes(t *testing.T) {
 }
 
 func BenchmarkMemoryHit(b *testing.B) {
-	for name, hit := range map[string]func(int){"string": warmed(b, strconv.Itoa), "int": warmed(b, identity)} {
+	for name, hit := range hits(b) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {

@@ -3,6 +3,7 @@ package seawall
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/seawall/seawall/internal/engine"
 	"github.com/seawall/seawall/internal/keys"
@@ -29,11 +30,11 @@ type Endpoint[K comparable, V any] struct {
 // The error is the loader's own, [ErrNotFound], a [Refusal] or the context's. It
 // is never one of the store's.
 func (e *Endpoint[K, V]) Get(ctx context.Context, key K, opts ...CallOption) (V, error) {
-	var buf [24]byte
-	if spelled, ok := e.keys.Quick(&buf, key); ok {
-		if value, _, ok := e.binding.Hit(ctx, spelled); ok {
-			return e.own(value)
+	if value, _, ok := e.hit(ctx, key); ok {
+		if v, ok := value.(V); ok && e.clone == nil {
+			return v, nil // each call on the way out would copy V again
 		}
+		return e.own(value)
 	}
 	v, _, err := e.serve(ctx, key, opts)
 	return v, err
@@ -41,12 +42,9 @@ func (e *Endpoint[K, V]) Get(ctx context.Context, key K, opts ...CallOption) (V,
 
 // Fetch is [Endpoint.Get] that also says what the answer is.
 func (e *Endpoint[K, V]) Fetch(ctx context.Context, key K, opts ...CallOption) (V, Info, error) {
-	var buf [24]byte
-	if spelled, ok := e.keys.Quick(&buf, key); ok {
-		if value, age, ok := e.binding.Hit(ctx, spelled); ok {
-			v, err := e.own(value)
-			return v, Info{Source: SourceMemory, Age: age}, err
-		}
+	if value, age, ok := e.hit(ctx, key); ok {
+		v, err := e.own(value)
+		return v, Info{Source: SourceMemory, Age: age}, err
 	}
 	return e.serve(ctx, key, opts)
 }
@@ -63,6 +61,16 @@ func (e *Endpoint[K, V]) Invalidate(ctx context.Context, keys ...K) error {
 		}
 	}
 	return e.binding.Invalidate(ctx, spelled...)
+}
+
+func (e *Endpoint[K, V]) hit(ctx context.Context, key K) (value any, age time.Duration, ok bool) {
+	var buf [24]byte
+	if spelled, ok := e.keys.Quick(&buf, key); ok {
+		return e.binding.Hit(ctx, spelled)
+	}
+	// A key that cannot be spelled is a miss, and serve says why.
+	_ = e.keys.Lend(key, func(spelled string) { value, age, ok = e.binding.Hit(ctx, spelled) })
+	return value, age, ok
 }
 
 func (e *Endpoint[K, V]) serve(ctx context.Context, key K, opts []CallOption) (v V, info Info, err error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/seawall/seawall/internal/policy"
 	"github.com/seawall/seawall/modules"
@@ -36,7 +37,8 @@ func (b *Binding) Hit(ctx context.Context, key string) (value any, age time.Dura
 	}
 	t, id := v.table, key
 	if t.partitioned {
-		id = t.id(b.e.opts.PartitionOf(ctx), key)
+		text := appendID(make([]byte, 0, 256), b.e.opts.PartitionOf(ctx), key)
+		id = unsafe.String(&text[0], len(text)) // a copy would allocate
 	}
 	slot := t.slot(id)
 	en, ok := t.values.GetIfPresent(slot)

@@ -93,7 +93,11 @@ func (t *table) id(partition, key string) string {
 	if !t.partitioned {
 		return key
 	}
-	return url.QueryEscape(partition) + ":" + key
+	return string(appendID(make([]byte, 0, 256), partition, key))
+}
+
+func appendID(dst []byte, partition, key string) []byte {
+	return append(append(append(dst, url.QueryEscape(partition)...), ':'), key...)
 }
 
 func (t *table) key(id string) modules.Key {

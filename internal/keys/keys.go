@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Codec spells and parses keys of type K. It is safe for concurrent use.
@@ -16,6 +17,8 @@ type Codec[K any] struct {
 	parts  []part
 	scalar bool
 	quick  quickKind
+	// scratch holds *scratch[K].
+	scratch sync.Pool
 }
 
 // For returns the codec for K, or says why two values of K could collide.
@@ -26,6 +29,7 @@ func For[K any]() (*Codec[K], error) {
 		return nil, fmt.Errorf("%s cannot be a key: %w", t, err)
 	}
 	c := &Codec[K]{parts: parts, scalar: len(parts) == 1 && len(parts[0].index) == 0}
+	c.scratch.New = func() any { return new(scratch[K]) }
 	if c.scalar && !parts[0].marshals {
 		c.quick = quickKindOf(t)
 	}
@@ -38,13 +42,14 @@ func (c *Codec[K]) Append(dst []byte, k K) ([]byte, error) {
 	if text, ok := c.Quick(&buf, k); ok {
 		return append(dst, text...), nil
 	}
-	return c.appendParts(dst, k)
+	err := c.Lend(k, func(text string) { dst = append(dst, text...) })
+	return dst, err
 }
 
-// appendParts is apart from Append because it moves k to the heap.
-func (c *Codec[K]) appendParts(dst []byte, k K) ([]byte, error) {
-	v, out := reflect.ValueOf(&k).Elem(), dst
-	for i, p := range c.parts {
+func (c *Codec[K]) appendParts(dst []byte, k *K) ([]byte, error) {
+	v, out := reflect.ValueOf(k).Elem(), dst
+	for i := range c.parts {
+		p := &c.parts[i]
 		if i > 0 {
 			out = append(out, ':')
 		}
@@ -53,19 +58,30 @@ func (c *Codec[K]) appendParts(dst []byte, k K) ([]byte, error) {
 		if out, err = p.append(out, p.in(v)); err != nil {
 			return dst, fmt.Errorf("spell key: %w", p.blame(err))
 		}
-		if !c.scalar && slices.ContainsFunc(out[start:], isReserved) {
-			out = append(out[:start], escaper.Replace(string(out[start:]))...)
+		if !c.scalar {
+			out = escapeFrom(out, start)
 		}
 	}
 	return out, nil
 }
 
-var (
-	escaper   = strings.NewReplacer("%", "%25", ":", "%3A")
-	unescaper = strings.NewReplacer("%25", "%", "%3A", ":")
-)
+var unescaper = strings.NewReplacer("%25", "%", "%3A", ":")
 
-func isReserved(b byte) bool { return b == '%' || b == ':' }
+// escapeFrom uses the room behind the text, since every time in a struct has colons.
+func escapeFrom(text []byte, start int) []byte {
+	end := len(text)
+	for _, b := range text[start:] {
+		switch b {
+		case '%':
+			text = append(text, "%25"...)
+		case ':':
+			text = append(text, "%3A"...)
+		default:
+			text = append(text, b)
+		}
+	}
+	return slices.Delete(text, start, end)
+}
 
 // Parse is the inverse of Append. It refuses any other way to write a key, such
 // as "007" for 7, since that text would name a different entry.

@@ -108,7 +108,11 @@ func (p *part) append(dst []byte, v reflect.Value) ([]byte, error) {
 	case p.typ == timeType:
 		return v.Addr().Interface().(*time.Time).UTC().AppendText(dst)
 	case p.marshals:
-		text, err := v.Addr().Interface().(encoding.TextMarshaler).MarshalText()
+		key := v.Addr().Interface()
+		if appender, ok := key.(encoding.TextAppender); ok {
+			return appender.AppendText(dst)
+		}
+		text, err := key.(encoding.TextMarshaler).MarshalText()
 		return append(dst, text...), err
 	case v.CanInt():
 		return strconv.AppendInt(dst, v.Int(), 10), nil

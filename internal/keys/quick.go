@@ -48,6 +48,26 @@ func (c *Codec[K]) Quick(buf *[24]byte, k K) (string, bool) {
 	return unsafe.String(&buf[0], len(text)), true
 }
 
+// scratch is room on the heap, where reflection would move a key and its text.
+type scratch[K any] struct {
+	key  K
+	text [256]byte
+}
+
+// Lend passes use the spelling of any k, which it must not keep. It allocates only
+// what a marshaler does, or for a very long key.
+func (c *Codec[K]) Lend(k K, use func(spelling string)) error {
+	s := c.scratch.Get().(*scratch[K])
+	s.key = k
+	text, err := c.appendParts(s.text[:0], &s.key)
+	if err == nil {
+		use(unsafe.String(unsafe.SliceData(text), len(text)))
+	}
+	s.key = *new(K)
+	c.scratch.Put(s)
+	return err
+}
+
 func load(p unsafe.Pointer, size uintptr) uint64 {
 	switch size {
 	case 1:

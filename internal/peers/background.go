@@ -11,7 +11,7 @@ import (
 func background() {
 	const settle, window = 8 * time.Second, 10 * time.Second
 	// A thousand clients in one process stall each other, which is not Redis's doing.
-	r := newRig([]string{`timeout = "50ms"`, `timeout = "1s"`}, []string{"admin {", "admin {\nenabled = false"})
+	r := newRig([]string{`timeout = "50ms"`, `timeout = "1s"`}, noAdmin)
 	defer r.close()
 	sample := func() [3]float64 {
 		return [3]float64{

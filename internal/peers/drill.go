@@ -30,7 +30,7 @@ func standardDrill() {
 			})
 		}
 	}
-	row("stale-set race", func(r drill.Result) any { return fmt.Sprintf("%+v", r.Race) })
+	row("stale-set race", func(r drill.Result) any { return fmt.Sprintf("%d of %d reads old", r.Race.Old, r.Race.Reads) })
 	for _, warning := range report.Warnings {
 		fmt.Println("  Warning:", warning)
 	}

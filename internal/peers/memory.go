@@ -23,11 +23,19 @@ func newOtter(capacity int) *otter.Cache[string, product] {
 func memoryHit() {
 	w, r := newWorkload(10_000), newRig()
 	defer r.close()
-	ids := make([]int, len(w.keys))
-	for i := range ids {
-		ids[i] = i
+	// otter records no reads for eviction until it is half full.
+	crowded := newRig(with("cache { max_entries = 12000 }"))
+	defer crowded.close()
+	type pair struct {
+		Region string
+		ID     int
 	}
-	byName, byID := filled(r, "product", w.keys, teapot), filled(r, "product", ids, teapot)
+	ids, pairs := make([]int, len(w.keys)), make([]pair, len(w.keys))
+	for i := range ids {
+		ids[i], pairs[i] = i, pair{"eu", i}
+	}
+	byName, inCrowd := filled(r, "product", w.keys, teapot), filled(crowded, "product", w.keys, teapot)
+	byID, byPair := filled(r, "product", ids, teapot), filled(r, "product", pairs, teapot)
 
 	ott, sturdy := newOtter(100_000), newSturdyc(100_000)
 	defer ott.StopAllGoroutines()
@@ -40,7 +48,9 @@ func memoryHit() {
 	for cpus := 1; cpus <= 2; cpus++ {
 		race(fmt.Sprintf("Memory hit, typed struct, %d CPU", cpus), cpus, cpus,
 			contestant{"Seawall", func(i int) { must(byName.Get(ctx, w.key(i))) }},
+			contestant{"Seawall, memory nearly full", func(i int) { must(inCrowd.Get(ctx, w.key(i))) }},
 			contestant{"Seawall, integer keys", func(i int) { must(byID.Get(ctx, w.id(i))) }},
+			contestant{"Seawall, struct keys", func(i int) { must(byPair.Get(ctx, pairs[w.id(i)])) }},
 			contestant{"otter, get-or-load with expiry", func(i int) { must(ott.Get(ctx, w.key(i), load)) }},
 			contestant{"sturdyc, with early refresh", func(i int) { must(sturdy.GetOrFetch(ctx, w.key(i), fetch)) }},
 		)

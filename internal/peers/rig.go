@@ -36,6 +36,7 @@ var (
 	noTags    = []string{`tags { add = ["product:{id}"] }`, ""}
 	forBytes  = []string{`value = { name = "Unavailable" }`, `value = "Unavailable"`}
 	storeOnly = with(`cache { tier = "store" }`)
+	noAdmin   = []string{"admin {", "admin {\nenabled = false"}
 	// Filling a cache under the ceiling would take minutes.
 	noCeiling = []string{"rate_limit {\n", "rate_limit {\nenabled = false\n"}
 )

@@ -30,7 +30,8 @@ func scale() {
 			}
 			fmt.Fprintf(&more, "endpoint \"e%d\" {\norigin = \"catalog\"\nttl { fresh = \"1h\" }\ncache { tier = %q }\ntags { add = [\"shelf:{shelf}\"] }\n}\n", i, tier)
 		}
-		r := newRig([]string{`endpoint "product" {`, more.String() + `endpoint "product" {`})
+		// The dashboard's sampling, once a second, would count among the allocations.
+		r := newRig(noAdmin, []string{`endpoint "product" {`, more.String() + `endpoint "product" {`})
 		defer r.close()
 
 		type key struct{ ID, Shelf int }
