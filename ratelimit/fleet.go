@@ -162,9 +162,12 @@ func (s *share) request(op string, demand part) request {
 }
 
 // send outlasts the context, so that frequent reloads cannot silence a member.
-// The store's own timeout ends it.
+// It does not wait out a long store timeout, since the ledger would by then have
+// given away the share that is still in use here.
 func (r request) send(ctx context.Context) (grant, error) {
-	reply, err := r.store.Run(context.WithoutCancel(ctx), ledger, r.member.group, []string{"ledger", "seen"}, r.args...)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deafAfter-beatEvery)
+	defer cancel()
+	reply, err := r.store.Run(ctx, ledger, r.member.group, []string{"ledger", "seen"}, r.args...)
 	if err != nil {
 		return grant{}, err
 	}

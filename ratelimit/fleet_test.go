@@ -190,6 +190,22 @@ func TestPromise1AnInstanceThatIsCutOffAddsOneEqualPartAtMost(t *testing.T) {
 	})
 }
 
+func TestPromise1ALongStoreTimeoutDoesNotProlongAShare(t *testing.T) {
+	withFleet(t, []float64{400, 200}, func(_ *testing.T, f *fleet) {
+		for _, in := range f.instances {
+			in.Change(`store "redis" { timeout = "30s" }` + "\n" + f.policy)
+		}
+		f.run(8)
+		f.wantShares(117, 83)
+		f.instances[0].link.Hold()
+		f.run(4)
+		f.wantShares(50, 83)
+		f.run(9)
+		f.wantShares(50, 200)
+		f.wantPeak(220 + 50)
+	})
+}
+
 func TestPromise1WhenTheLimitChanges(t *testing.T) {
 	withFleet(t, []float64{250, 250}, func(t *testing.T, f *fleet) {
 		reload := func() {
