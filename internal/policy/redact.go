@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/seawall/seawall/modules"
 )
 
 // Redacted returns the text of the policy with every literal that can reach a
@@ -32,7 +34,7 @@ type redactor struct {
 
 func (p *parser) redact(sources []Source) []Source {
 	r := redactor{locals: p.locals, seen: map[string]bool{}, blanks: map[string][]hcl.Range{}}
-	names := map[string]bool{}
+	names := secretNames()
 	for _, a := range p.secrets {
 		r.follow(a.Expr)
 		names[a.Name] = true
@@ -51,6 +53,27 @@ func (p *parser) redact(sources []Source) []Source {
 		redacted[i] = Source{Name: src.Name, Data: blank(src.Data, ranges)}
 	}
 	return redacted
+}
+
+// secretNames are the secret settings of every known block, since a comment may
+// hold one that the policy does not set.
+func secretNames() map[string]bool {
+	all := fieldsOf(newAdmin())
+	for _, kind := range modules.Stores() {
+		defaults, _ := modules.LookupStore(kind)
+		all = append(all, fieldsOf(defaults())...)
+	}
+	for _, name := range modules.Blocks() {
+		module, _ := modules.Lookup(name)
+		all = append(all, fieldsOf(module.Defaults())...)
+	}
+	names := map[string]bool{}
+	for _, f := range all {
+		if f.isSecret() {
+			names[f.name] = true
+		}
+	}
+	return names
 }
 
 func (r *redactor) follow(exprs ...hclsyntax.Expression) { r.pending = append(r.pending, exprs...) }
@@ -120,9 +143,6 @@ var assignmentPattern = regexp.MustCompile(`([\w-]+)[ \t]*=[ \t]*`)
 
 // commentedOut finds the values in comments such as # token = "the old one".
 func commentedOut(src Source, names map[string]bool) []hcl.Range {
-	if len(names) == 0 {
-		return nil
-	}
 	var ranges []hcl.Range
 	tokens, _ := hclsyntax.LexConfig(src.Data, src.Name, hcl.InitialPos) // it has been parsed
 	for _, token := range tokens {

@@ -124,3 +124,15 @@ func TestNoMessageShowsASecretOrAValueFromOutside(t *testing.T) {
 		}
 	}
 }
+
+func TestRedactedBlanksASecretThatIsOnlyInAComment(t *testing.T) {
+	for _, text := range []string{
+		"admin {\n# token = \"hunter2\"\n}",
+		"/*\nstore \"redis\" {\nurl = \"redis://:hunter2@db\"\n}\n*/",
+		"# sample { keys = [\"hunter2\"] }",
+	} {
+		if got := redacted(t, text); strings.Contains(got, "hunter2") {
+			t.Errorf("the secret shows in\n%s", got)
+		}
+	}
+}
