@@ -59,8 +59,12 @@ func (r *Retry) Provision(h modules.Host) error {
 	if r.Backoff > r.MaxBackoff {
 		h.Warn("backoff", "backoff is above max_backoff, so no pause will be longer than %v", r.MaxBackoff)
 	}
-	if t, ok := modules.Find[*timeout.Timeout](h.Peers()); ok {
-		t.Fit(h)
+	for _, peer := range h.Peers() {
+		// An endpoint's timeout of zero leaves its origin's in force.
+		if t, ok := peer.(*timeout.Timeout); ok && t.After > 0 {
+			t.Fit(h)
+			break
+		}
 	}
 	h.Use(modules.OrderRetry, func(next modules.Handler) modules.Handler {
 		return func(ctx context.Context, call modules.Call) modules.Result {

@@ -120,3 +120,17 @@ func TestSettings(t *testing.T) {
 		policy(`backoff = "1m"`):   "above max_backoff",
 	})
 }
+
+func TestALoadHasTimeForRetriesUnderItsOriginsTimeout(t *testing.T) {
+	const origin = "origin \"o\" {\ntimeout { after = \"45s\" }\n}\n"
+	for _, own := range []string{"", "timeout { after = 0 }"} {
+		gt.Run(t, origin+gt.API("origin = \"o\"\nttl { fresh = \"1h\" }\nretry {}\n"+own), func(t *testing.T, r *gt.Rig) {
+			takes := 50 * time.Second
+			_, err := r.Bind("api", func(ctx context.Context) error {
+				defer func() { takes = 40 * time.Second }()
+				return gt.Takes(takes)(ctx)
+			}).Get(t.Context(), 1)
+			gt.Is(t, err, nil)
+		})
+	}
+}
