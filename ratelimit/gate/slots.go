@@ -77,8 +77,8 @@ func (s *Slots) Take(ctx context.Context, rank modules.Rank, wait time.Duration)
 }
 
 // Borrow is Take for a call that the holder of the context's slot is waiting
-// for. Whatever its rank, it waits as long as its context lasts, since it is
-// sure of its turn.
+// for. Whatever its rank, it waits as long as its context lasts, since its
+// turn comes unless the present borrower is waiting for it.
 func (s *Slots) Borrow(ctx context.Context, rank modules.Rank, wait time.Duration) *Slot {
 	lender, _ := ctx.Value(s).(*Slot)
 	return s.take(ctx, lender, rank, wait)
