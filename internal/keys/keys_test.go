@@ -34,7 +34,17 @@ type (
 		time.Time
 		Name string
 	}
+	// translated has the promoted AppendText of slug, which ignores Lang.
+	translated struct {
+		slug
+		Lang string
+	}
+	slug string
 )
+
+func (s slug) AppendText(b []byte) ([]byte, error) { return append(b, s...), nil }
+
+func (t translated) MarshalText() ([]byte, error) { return []byte(string(t.slug) + "/" + t.Lang), nil }
 
 func (l level) MarshalText() ([]byte, error) {
 	if l < 0 {
@@ -75,6 +85,7 @@ func TestSpelling(t *testing.T) {
 	spelled(t, noon, "2026-01-02T12:00:00Z")
 	spelled(t, struct{}{}, "")
 	spelled(t, order{tenant{9}, shop{"e:u", 1}, "5%", 42, true}, "9:e%3Au:1:5%25:42:true")
+	spelled(t, translated{"tea", "de"}, "tea/de")
 	spelled(t, dated{noon, "a"}, "2026-01-02T12%3A00%3A00Z:a")
 }
 

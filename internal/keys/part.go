@@ -13,6 +13,7 @@ import (
 
 var (
 	marshalerType = reflect.TypeFor[encoding.TextMarshaler]()
+	appenderType  = reflect.TypeFor[encoding.TextAppender]()
 	timeType      = reflect.TypeFor[time.Time]()
 )
 
@@ -20,6 +21,7 @@ var (
 type part struct {
 	typ      reflect.Type
 	marshals bool
+	appends  bool
 	index    []int
 	name     string    // as in Shop.ID
 	aliases  [2]string // the path and the last name, folded
@@ -36,7 +38,8 @@ func partsOf(t reflect.Type, index []int, path []string) ([]part, error) {
 	case reflect.Interface:
 		return nil, p.blame(errors.New(`an interface can hold both 1 and "1"; use a concrete type`))
 	}
-	if p.marshals = marshalsItself(t); p.marshals {
+	if p.marshals = hasOwn(t, marshalerType); p.marshals {
+		p.appends = hasOwn(t, appenderType)
 		return []part{p}, nil
 	}
 	switch zero := reflect.Zero(t); {
@@ -53,7 +56,7 @@ func partsOf(t reflect.Type, index []int, path []string) ([]part, error) {
 			continue
 		}
 		// The exported fields of an embedded struct are in reach even if it is not.
-		promotes := f.Anonymous && f.Type.Kind() == reflect.Struct && !marshalsItself(f.Type)
+		promotes := f.Anonymous && f.Type.Kind() == reflect.Struct && !hasOwn(f.Type, marshalerType)
 		if !f.IsExported() && !promotes {
 			return nil, p.blame(fmt.Errorf("keys that differ only in the unexported field %s would collide; export it, or give %s a MarshalText method and embed no type that has one", f.Name, t))
 		}
@@ -66,17 +69,17 @@ func partsOf(t reflect.Type, index []int, path []string) ([]part, error) {
 	return parts, nil
 }
 
-// marshalsItself distrusts a struct that embeds a marshaler: the method may be
-// the promoted one, which ignores the other fields. It is spelled field by field.
-func marshalsItself(t reflect.Type) bool {
+// hasOwn distrusts a struct that embeds a type with the method: it may be the
+// promoted one, which ignores the other fields.
+func hasOwn(t, method reflect.Type) bool {
 	if t.Kind() == reflect.Struct {
 		for f := range t.Fields() {
-			if f.Anonymous && (f.Type.Implements(marshalerType) || reflect.PointerTo(f.Type).Implements(marshalerType)) {
+			if f.Anonymous && (f.Type.Implements(method) || reflect.PointerTo(f.Type).Implements(method)) {
 				return false
 			}
 		}
 	}
-	return reflect.PointerTo(t).Implements(marshalerType)
+	return reflect.PointerTo(t).Implements(method)
 }
 
 func (p *part) blame(err error) error {
@@ -107,12 +110,10 @@ func (p *part) append(dst []byte, v reflect.Value) ([]byte, error) {
 	switch {
 	case p.typ == timeType:
 		return v.Addr().Interface().(*time.Time).UTC().AppendText(dst)
+	case p.appends:
+		return v.Addr().Interface().(encoding.TextAppender).AppendText(dst)
 	case p.marshals:
-		key := v.Addr().Interface()
-		if appender, ok := key.(encoding.TextAppender); ok {
-			return appender.AppendText(dst)
-		}
-		text, err := key.(encoding.TextMarshaler).MarshalText()
+		text, err := v.Addr().Interface().(encoding.TextMarshaler).MarshalText()
 		return append(dst, text...), err
 	case v.CanInt():
 		return strconv.AppendInt(dst, v.Int(), 10), nil
