@@ -13,6 +13,8 @@ type Attempt interface {
 	Scope() Scope
 	// Outer is the running attempt whose loader made this call, or nil.
 	Outer() Attempt
+	// Age is how long ago the loader was called.
+	Age() time.Duration
 
 	// Tag adds tags to the result.
 	Tag(tags ...string)

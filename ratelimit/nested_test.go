@@ -145,3 +145,25 @@ func TestPromise1ABackgroundReloadDoesNotBorrowASlotInUse(t *testing.T) {
 		gt.Equal(t, "most calls in flight", origin.MostInFlight(), 1)
 	})
 }
+
+func TestPromise1LoadersThatResumeTogetherPayAgain(t *testing.T) {
+	const policy = `
+		origin "o" {
+		  rate_limit {
+		    limit = 100
+		    burst = 10
+		  }
+		}
+		endpoint "api" { origin = "o" }`
+	gt.Run(t, policy, func(t *testing.T, r *gt.Rig) {
+		var origin gt.Log
+		resumes := time.Now().Add(5 * time.Second)
+		gt.Offer(150, 7*time.Second, func() {
+			_ = r.Call(func(ctx context.Context) error {
+				time.Sleep(time.Until(resumes))
+				return r.Do(ctx, "api", origin.Of(gt.Works))
+			})
+		})
+		gt.Between(t, "peak", origin.Peak(time.Second), 100, 100+2*10)
+	})
+}

@@ -90,9 +90,10 @@ func (r *RateLimit) Provision(h modules.Host) error {
 	h.Go(func(ctx context.Context) { r.share.follow(ctx, h.Logger()) })
 
 	bucket := &r.share.bucket
+	refill := time.Duration(min(float64(t.burst)/float64(r.Limit), 1) * float64(r.Per))
 	h.Use(modules.OrderRateLimit, func(next modules.Handler) modules.Handler {
 		return func(ctx context.Context, call modules.Call) modules.Result {
-			if !prepaid(&call, scope, bucket) {
+			if !prepaid(&call, scope, bucket, refill) {
 				if ok, retryAfter := bucket.Take(ctx, call.Rank, r.Wait); !ok {
 					return gate.Deny(ctx, &call, "rate_limit", errOverRate, retryAfter)
 				}

@@ -6,13 +6,19 @@
 package ratelimit
 
 import (
+	"time"
+
 	"github.com/seawall/seawall/modules"
 	"github.com/seawall/seawall/ratelimit/gate"
 )
 
+// minPrepaid is the least time for which an outer attempt's token is good.
+const minPrepaid = 100 * time.Millisecond
+
 // prepaid reports whether a nested call can use the token that its outer
 // attempt took from bucket. Only the first can, so N requests cost N tokens.
-func prepaid(call *modules.Call, scope modules.Scope, bucket *gate.Bucket) bool {
+// The token lapses, or loaders that stall and resume together would flood the origin.
+func prepaid(call *modules.Call, scope modules.Scope, bucket *gate.Bucket, lapse time.Duration) bool {
 	outer := call.Within(scope)
-	return outer != nil && outer.Once(bucket)
+	return outer != nil && outer.Once(bucket) && outer.Age() <= max(lapse, minPrepaid)
 }

@@ -56,7 +56,7 @@ func (s *SlowStart) Provision(h modules.Host) error {
 	bucket := &s.ramp.bucket
 	h.Use(modules.OrderSlowStart, func(next modules.Handler) modules.Handler {
 		return func(ctx context.Context, call modules.Call) modules.Result {
-			if s.ramping() && !prepaid(&call, scope, bucket) {
+			if s.ramping() && !prepaid(&call, scope, bucket, minPrepaid) {
 				if ok, retryAfter := bucket.Take(ctx, call.Rank, s.Wait); !ok {
 					return gate.Deny(ctx, &call, "slow_start", errRamping, min(retryAfter, s.Over))
 				}

@@ -58,6 +58,8 @@ func (a *attempt) Value(key any) any {
 
 func (a *attempt) Scope() modules.Scope { return a.rt.section.Scope }
 
+func (a *attempt) Age() time.Duration { return a.rt.g.e.now() - a.began }
+
 func (a *attempt) Outer() modules.Attempt {
 	if a.outer == nil || a.outer.ended.Load() {
 		return nil
