@@ -15,8 +15,8 @@ var (
 	ErrRefused = modules.ErrRefused
 	// ErrLoading is the [Info.Cause] of a stale answer whose reload goes on.
 	ErrLoading = modules.ErrLoading
-	// ErrTimeout is the [context.Cause] of a loader's context that the policy's
-	// deadline ended. It matches [context.DeadlineExceeded].
+	// ErrTimeout says that the policy's deadline ended a load, and is the
+	// [context.Cause] of the loader's context. It matches [context.DeadlineExceeded].
 	ErrTimeout = modules.ErrTimeout
 	// ErrPending says that an invalidation holds in this process, and will reach
 	// the others when the store is back, if this process is still running.

@@ -2,6 +2,7 @@ package seawall_test
 
 import (
 	"context"
+	"net/url"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -147,5 +148,21 @@ func TestCloseEndsLoadsAndLaterCalls(t *testing.T) {
 		wantErr(t, ep.Invalidate(t.Context(), "k"), seawall.ErrClosed)
 		wantErr(t, client.Do(t.Context(), "e", func(context.Context) error { return nil }), seawall.ErrClosed)
 		must(t, client.Close())
+	})
+}
+
+func TestAPolicysTimeoutIsToldFromTheCallers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ep, o := simple(t, `timeout { after = "1s" }`)
+		o.slow(time.Hour)
+		err := fetch(t.Context(), ep, "k").err
+		wantErr(t, err, seawall.ErrTimeout)
+		wantErr(t, err, context.DeadlineExceeded)
+		wantText(t, err, `endpoint "e"`)
+		equal(t, "a timeout to net/url", (&url.Error{Err: err}).Timeout(), true)
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		equal(t, "the caller's own", fetch(ctx, ep, "k").err, context.DeadlineExceeded)
 	})
 }

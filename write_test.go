@@ -165,6 +165,20 @@ func TestARefusedSetLeavesTheCacheAlone(t *testing.T) {
 	})
 }
 
+func TestAWriteThatBeganDoesNotCountAsRefused(t *testing.T) {
+	client := open(t, endpoint()+named("audit", `breaker { force = "open" }`))
+	audit := func(ctx context.Context) error {
+		return client.Do(ctx, "audit", func(context.Context) error { return nil })
+	}
+	ep := bind[string, string](t, client, "e", nil, seawall.WithSave(func(ctx context.Context, _, _ string) error { return audit(ctx) }))
+	counter, err := seawall.BindCounter(client, "e", nil, func(ctx context.Context, _ string, _ seawall.Delta) error { return audit(ctx) })
+	must(t, err)
+	for _, err := range []error{ep.Set(t.Context(), "k", "v"), counter.Add(t.Context(), "k", 1)} {
+		wantText(t, err, "the write began", "refused by breaker")
+		equal(t, "matches ErrRefused", errors.Is(err, seawall.ErrRefused), false)
+	}
+}
+
 func TestASecondWriteReplacesTheFirstInEveryTier(t *testing.T) {
 	check := func(t *testing.T, writer, reader *seawall.Endpoint[string, string]) {
 		for _, value := range []string{"1", "2"} {

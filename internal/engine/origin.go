@@ -72,10 +72,7 @@ func (rt *route) attempt(ctx context.Context, call modules.Call) modules.Result 
 	if outcome == modules.OutcomeFailed {
 		tally.failures.Add(1)
 	}
-	if outcome == modules.OutcomeNotFound && !errors.Is(err, modules.ErrNotFound) {
-		err = fmt.Errorf("%w: %w", modules.ErrNotFound, err)
-	}
-	return a.result(value, err, outcome)
+	return a.result(value, a.explain(err, outcome, call.Op), outcome)
 }
 
 func (a *attempt) run(call *modules.Call) (value any, err error) {
@@ -106,7 +103,7 @@ func (rt *route) outcome(ctx context.Context, call *modules.Call, err error) mod
 		return modules.OutcomePermanent
 	case errors.Is(err, modules.ErrRefused):
 		return modules.OutcomeRefused
-	case ctx.Err() != nil && errors.Is(context.Cause(ctx), modules.ErrTimeout):
+	case timedOut(ctx):
 		return modules.OutcomeFailed
 	case ctx.Err() != nil, errors.Is(err, modules.ErrClosed):
 		return modules.OutcomeCanceled
@@ -129,17 +126,6 @@ func (all classifiers) outcome(err error) modules.Outcome {
 		return modules.OutcomeNotFound
 	}
 	return modules.OutcomeFailed
-}
-
-// storedNotFound is a "not found" from the store, which has lost the loader's own
-// error. It matches any error that means the same here, so that a caller who
-// tests for sql.ErrNoRows does not depend on the tier.
-type storedNotFound struct{ classifiers }
-
-func (storedNotFound) Error() string { return modules.ErrNotFound.Error() }
-
-func (s *storedNotFound) Is(target error) bool {
-	return errors.Is(target, modules.ErrNotFound) || s.outcome(target) == modules.OutcomeNotFound
 }
 
 // panicked logs a recovered panic with its stack, and returns it as an error.
