@@ -67,6 +67,7 @@ func (e *Endpoint[K, V]) serveMany(ctx context.Context, keys []K, opts []CallOpt
 		batch = nil
 	}
 	for i, res := range e.binding.ServeMany(ctx, calls, batch.over(asked)) {
+		insist(&calls[i], &res)
 		err := res.Err
 		if err == nil {
 			values[asked[i]], err = e.own(res.Value)

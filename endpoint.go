@@ -79,6 +79,7 @@ func (e *Endpoint[K, V]) serve(ctx context.Context, key K, opts []CallOption) (v
 		return v, info, err
 	}
 	res := e.binding.Serve(ctx, call)
+	insist(&call, &res)
 	if err = res.Err; err == nil {
 		v, err = e.own(res.Value)
 	}

@@ -241,3 +241,17 @@ func TestOneCallerWhoRequiresFreshPartsFailsNobodyElse(t *testing.T) {
 		fetch(t.Context(), pages, "k").isStale(t, "default", errDown)
 	})
 }
+
+func TestRequireFreshRefusesAPageThatIgnoredAFailedPart(t *testing.T) {
+	client, o := open(t, endpoint(minute)+named("page", hour)), newOrigin()
+	o.fail(errDown)
+	part := bind(t, client, "e", o.load)
+	page := bind(t, client, "page", func(ctx context.Context, key string) (string, error) {
+		_, _ = part.Get(ctx, key)
+		return "without its part", nil
+	})
+	fetch(t.Context(), page, "k").isStale(t, "without its part", errDown)
+	wantErr(t, fetch(t.Context(), page, "k", seawall.RequireFresh()).err, errDown)
+	_, err := page.GetMany(t.Context(), []string{"k"}, seawall.RequireFresh())
+	wantErr(t, err, errDown)
+}

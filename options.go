@@ -85,8 +85,16 @@ type CallOption struct {
 }
 
 // RequireFresh refuses a stale copy and a fallback, for this call and those that
-// its loader makes. The caller gets the error instead.
+// its loader makes, and a value that the loader built despite a failed part. The
+// caller gets the error instead.
 func RequireFresh() CallOption { return CallOption{requireFresh: true} }
+
+// insist sees to the last of those, which no module can refuse in advance.
+func insist(call *modules.Call, res *modules.Result) {
+	if call.RequireFresh && res.Stale && res.Cause != nil {
+		*res = modules.Fail(modules.OutcomeFailed, res.Cause)
+	}
+}
 
 // WithLoader gives a read its own loader. Callers of one key share a load, and
 // the load can outlive the call, so any loader given for a key must do for all.
