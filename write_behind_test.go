@@ -95,7 +95,7 @@ func TestPromise8AnotherInstanceTakesOverFromOneThatIsGone(t *testing.T) {
 func TestPromise8AFullQueuePushesBackAndCloseDrainsIt(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		rows := newRowStore()
-		a := f.writer(rows, writeBehind("max_pending = 3", "batch = 1"))
+		a := f.writer(rows, writeBehind("max_pending = 3", "parallel = 1"))
 		resume := rows.stall()
 		for _, key := range []string{"a", "b", "c"} {
 			a.put(t, key, "1")

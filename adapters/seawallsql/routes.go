@@ -66,7 +66,7 @@ func (d *database) newRoutes(policy *modules.Policy) *routes {
 	for _, section := range policy.Endpoints {
 		r := d.newRoute(section)
 		table.byEndpoint[section.Scope.Endpoint] = r
-		for _, name := range r.rule.Queries() {
+		for _, name := range r.rule.Names {
 			table.byQuery[name] = d.choose(name, table.byQuery[name], r)
 		}
 	}

@@ -26,16 +26,15 @@ const (
 
 // Rule is the sql block.
 type Rule struct {
-	// Name and Names are the sqlc names of the endpoint's queries.
-	Name  string   `hcl:"name"`
-	Names []string `hcl:"names"`
+	// Names are the sqlc names of the endpoint's queries.
+	Names []string `hcl:"name"`
 	// Params name the arguments by position, for placeholders in tags.
 	Params []string `hcl:"params"`
 	// Kind settles what a statement's text cannot show.
 	Kind string `hcl:"kind" oneof:"auto,read,write"`
 	// OtherQueries puts statements that have no endpoint under the origin's guards.
 	OtherQueries bool `hcl:"other_queries"`
-	// Database limits Name, Names and OtherQueries to the wrapped database of
+	// Database limits Names and OtherQueries to the wrapped database of
 	// that name.
 	Database string `hcl:"database"`
 	// MaxSize is the largest result that is held in memory. A larger one streams.
@@ -45,27 +44,13 @@ type Rule struct {
 // Default returns the rule of an endpoint that has no sql block.
 func Default() *Rule { return &Rule{Kind: KindAuto, MaxSize: modules.MiB} }
 
-// Queries lists Name and Names together.
-func (r *Rule) Queries() []string {
-	if r.Name == "" {
-		return r.Names
-	}
-	return append([]string{r.Name}, r.Names...)
-}
-
 // Validate implements [modules.Validator].
 func (r *Rule) Validate() error {
 	var errs []error
-	check := func(setting, name string) {
-		if name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
-			errs = append(errs, modules.Invalid(setting, `takes a query's name alone, such as "GetProduct", not %q`, name))
-		}
-	}
-	if r.Name != "" {
-		check("name", r.Name)
-	}
 	for _, name := range r.Names {
-		check("names", name)
+		if name == "" || strings.ContainsFunc(name, unicode.IsSpace) {
+			errs = append(errs, modules.Invalid("name", `takes a query's name alone, such as "GetProduct", not %q`, name))
+		}
 	}
 	for i, param := range r.Params {
 		switch {
@@ -93,8 +78,7 @@ func (r *Rule) Provision(h modules.Host) error {
 			errs = append(errs, modules.Invalid(setting, "belongs in an endpoint's sql block"))
 		}
 	}
-	refuse("name", r.Name != "")
-	refuse("names", len(r.Names) > 0)
+	refuse("name", len(r.Names) > 0)
 	refuse("params", len(r.Params) > 0)
 	refuse("kind", r.Kind != KindAuto)
 	if !r.OtherQueries {
@@ -110,11 +94,11 @@ func (r *Rule) Explain() modules.Explanation {
 		of = fmt.Sprintf(" of database %q", r.Database)
 	}
 	var does string
-	switch names := r.Queries(); {
+	switch {
 	case r.OtherQueries:
 		does = fmt.Sprintf("Statements%s that have no endpoint pass these guards, and are neither cached nor retried. ", of)
-	case len(names) > 0:
-		does = fmt.Sprintf("Takes the queries%s named %s. ", of, strings.Join(names, ", "))
+	case len(r.Names) > 0:
+		does = fmt.Sprintf("Takes the queries%s named %s. ", of, strings.Join(r.Names, ", "))
 	}
 	switch r.Kind {
 	case KindRead:

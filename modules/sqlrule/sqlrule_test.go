@@ -11,7 +11,7 @@ import (
 func TestMistakesNameTheirSetting(t *testing.T) {
 	for _, c := range []struct{ place, setting, want string }{
 		{"endpoint", `name = "GetProduct :one"`, "name takes a query's name alone"},
-		{"endpoint", `names = [""]`, "names takes a query's name alone"},
+		{"endpoint", `name = ["A", ""]`, "name takes a query's name alone"},
 		{"endpoint", `params = ["id", "", "", "id"]`, `params has "id" twice`},
 		{"endpoint", `params = ["2"]`, "numbers stand for positions"},
 		{"endpoint", `other_queries = true`, "other_queries belongs in an origin"},
@@ -30,7 +30,7 @@ func TestMistakesNameTheirSetting(t *testing.T) {
 
 func TestExplanationListsTheQueries(t *testing.T) {
 	rule := sqlrule.Default()
-	rule.Name, rule.Names, rule.Database = "A", []string{"B"}, "shop"
+	rule.Names, rule.Database = []string{"A", "B"}, "shop"
 	if does := rule.Explain().Does; !strings.Contains(does, `of database "shop" named A, B.`) {
 		t.Errorf("got %q", does)
 	}

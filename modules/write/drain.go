@@ -42,7 +42,7 @@ func (p *pace) after(r *round, most int) time.Duration {
 
 // follow saves what becomes due, until the policy is retired.
 func (q *queue) follow(ctx context.Context) {
-	p := pace{size: q.Batch}
+	p := pace{size: q.Parallel}
 	for q.takeTurn(ctx) {
 		if q.closing.Load() {
 			<-q.turn
@@ -52,7 +52,7 @@ func (q *queue) follow(ctx context.Context) {
 		<-q.turn
 
 		full := r.claimed == p.size
-		if pause := p.after(r, q.Batch); pause > 0 {
+		if pause := p.after(r, q.Parallel); pause > 0 {
 			sleep(ctx, pause)
 		} else if !full {
 			// The floor gathers keys that become due one by one into batches.
@@ -132,7 +132,7 @@ func (q *queue) empty(ctx context.Context) (left, dead int, cause error) {
 		return left, 0, err
 	}
 	// A key that was saved may have more behind it, so only a claim can say "none".
-	for p := (pace{size: q.Batch}); ctx.Err() == nil && !errors.Is(cause, modules.ErrStoreDown) && !errors.Is(cause, modules.ErrClosed); {
+	for p := (pace{size: q.Parallel}); ctx.Err() == nil && !errors.Is(cause, modules.ErrStoreDown) && !errors.Is(cause, modules.ErrClosed); {
 		r := q.round(p.size, began)
 		if r.err != nil && ctx.Err() == nil {
 			cause = r.err
@@ -142,7 +142,7 @@ func (q *queue) empty(ctx context.Context) (left, dead int, cause error) {
 				break
 			}
 		}
-		if pause := p.after(r, q.Batch); pause > 0 || r.done == 0 {
+		if pause := p.after(r, q.Parallel); pause > 0 || r.done == 0 {
 			sleep(ctx, max(pause, shortestPause))
 		}
 	}

@@ -21,8 +21,8 @@ type Settings struct {
 	Store string `hcl:"store"`
 	// Flush is how long a key's writes gather before they are saved.
 	Flush time.Duration `hcl:"flush"`
-	// Batch is how many keys an instance saves at a time.
-	Batch int `hcl:"batch"`
+	// Parallel is how many keys an instance saves at a time.
+	Parallel int `hcl:"parallel"`
 	// MaxPending is the most keys in the queue, dead letters included.
 	MaxPending int `hcl:"max_pending"`
 	// MaxAttempts is how many failures make a dead letter. Zero is no limit.
@@ -34,7 +34,7 @@ type Settings struct {
 }
 
 func defaults(flush time.Duration) Settings {
-	return Settings{Flush: flush, Batch: 16, MaxPending: 100_000, MaxAttempts: 20, Lease: 10 * time.Second, DrainFor: 5 * time.Second}
+	return Settings{Flush: flush, Parallel: 16, MaxPending: 100_000, MaxAttempts: 20, Lease: 10 * time.Second, DrainFor: 5 * time.Second}
 }
 
 // Validate implements [modules.Validator].
@@ -47,7 +47,7 @@ func (s *Settings) Validate() error {
 	}
 	within("flush", s.Flush >= time.Millisecond && s.Flush <= 24*time.Hour, `from "1ms" to "24h"`)
 	within("lease", s.Lease >= 100*time.Millisecond && s.Lease <= time.Hour, `from "100ms" to "1h"`)
-	within("batch", s.Batch >= 1 && s.Batch <= 256, "from 1 to 256")
+	within("parallel", s.Parallel >= 1 && s.Parallel <= 256, "from 1 to 256")
 	within("max_pending", s.MaxPending >= 1, "at least 1, since every queue has a bound")
 	return errors.Join(errs...)
 }
