@@ -16,7 +16,8 @@ import (
 
 // Bind joins an endpoint of the policy to the function that loads its values.
 // Bind once and keep the result: it follows reloads, and a reload that drops the
-// endpoint is refused. Load may be nil if each call brings [WithLoader].
+// endpoint is refused. Bindings of one endpoint and the same types share their
+// entries, whatever their loaders. Load may be nil if each call brings [WithLoader].
 //
 // K is a string, an integer, a text marshaler or a struct of those. Bind refuses
 // a K whose values could collide, and a fallback value that does not fit V.

@@ -2,6 +2,7 @@ package seawall_test
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"sync"
 	"testing"
@@ -112,4 +113,15 @@ func TestDoRetriesOnlyAnIdempotentEndpoint(t *testing.T) {
 		equal(t, name, calls, want)
 	}
 	wantText(t, client.Do(t.Context(), "chrage", nil), `did you mean "charge"`)
+}
+
+func TestASourceSurvivesJSON(t *testing.T) {
+	for source := range seawall.SourceFallback + 1 {
+		data, err := json.Marshal(source)
+		must(t, err)
+		var back seawall.Source
+		must(t, json.Unmarshal(data, &back))
+		equal(t, string(data), back, source)
+	}
+	wantText(t, new(seawall.Source).UnmarshalText([]byte("disk")), `"disk"`)
 }

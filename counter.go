@@ -9,9 +9,14 @@ import (
 	"github.com/seawall/seawall/modules/write"
 )
 
-// Delta is a batch of increments: their sum N, and an ID by which the origin
-// knows a batch that is delivered again.
-type Delta = write.Delta
+// Delta is a batch of increments to one counter.
+type Delta struct {
+	// ID is unique, at most 40 letters, digits and hyphens, and the same each time
+	// that the batch is delivered.
+	ID string
+	// N is the sum of the increments.
+	N int64
+}
 
 // Counter counts by keys of type K, under the policy's endpoint of one name. It
 // is safe for concurrent use.
@@ -40,7 +45,7 @@ func BindCounter[K comparable](c *Client, endpoint string, load func(context.Con
 type applyFunc[K comparable] func(context.Context, K, Delta) error
 
 func (apply applyFunc[K]) Load(ctx context.Context, call modules.Call) (any, error) {
-	return nil, apply(ctx, call.Arg.(K), call.Value.(Delta))
+	return nil, apply(ctx, call.Arg.(K), Delta(call.Value.(write.Delta)))
 }
 
 // Add adds n, which may be negative. With a counter block it returns once Redis

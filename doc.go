@@ -11,8 +11,8 @@
 //	products, err := seawall.Bind(client, "product", db.ProductByID)
 //	p, err := products.Get(ctx, 42)
 //
-// The packages under adapters put the same policy around an [net/http.Client],
-// an [net/http.Handler] or a [database/sql.DB].
+// The packages under adapters put the same policy around a [net/http.Client],
+// a [net/http.Handler] or a [database/sql.DB].
 package seawall
 
 // The built-in modules register themselves as a stranger's would.

@@ -41,7 +41,7 @@ func TestPromise8AWriteThatFailsForGoodWaitsForAnOperator(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		items, list := deadLetters(t, a.client, 4), worklistOf(t, a.client)
 		equal(t, "the first", items[0].Title+": "+items[0].Detail, `key "a/\xff": the price is negative`)
-		equal(t, "trouble", blockOf(t, a.client, "write").Trouble, "4 dead letters wait to be retried or discarded.")
+		equal(t, "trouble", blockOf(t, a.client, "write").Trouble, "Dead letters to retry or discard: 4.")
 		equal(t, "log lines", a.logs.count("failed for good"), 1)
 		a.read("a/\xff").is(t, "0", seawall.SourceOrigin)
 

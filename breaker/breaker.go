@@ -1,5 +1,7 @@
 // Package breaker has the breaker block, which stops calling an origin that is
 // failing, and probes it until it is back. A breaker is local to its instance.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package breaker
 
 import (

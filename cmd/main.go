@@ -21,6 +21,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -90,6 +91,7 @@ func newRoot(resolver remote.Resolver) *cobra.Command {
 
 The exit status is 0 when all is well, 1 when the command ran and something fell short, and 2
 when it could not run.`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -101,6 +103,14 @@ when it could not run.`,
 	root.AddCommand(newCheck(), newExplain(), newDoctor(), newDrill())
 	root.AddCommand(newStatus(resolver), newSet(resolver), newUnset(resolver), newInvalidate(resolver))
 	return root
+}
+
+// version is the one that Go stamped on the program.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "unknown"
 }
 
 // output prints v as JSON under --json, and otherwise has asText print it.

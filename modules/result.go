@@ -1,6 +1,9 @@
 package modules
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Outcome is how a call ended. It is classified once, for all modules.
 type Outcome uint8
@@ -41,6 +44,17 @@ func (s Source) String() string { return nameOf(s, "none", "memory", "store", "o
 
 // MarshalText spells the source as String does.
 func (s Source) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (s *Source) UnmarshalText(text []byte) error {
+	for source := range SourceFallback + 1 {
+		if source.String() == string(text) {
+			*s = source
+			return nil
+		}
+	}
+	return fmt.Errorf("seawall: %q is not a source", text)
+}
 
 func nameOf[T ~uint8](t T, names ...string) string {
 	if int(t) >= len(names) {

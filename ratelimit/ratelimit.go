@@ -3,6 +3,8 @@
 // slow_start for a ramp after a recovery.
 //
 // All three give scarce calls first to callers who have no copy to fall back on.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package ratelimit
 
 import (

@@ -95,7 +95,8 @@ type Load struct {
 	// Time is the sum of the durations of the calls that have ended.
 	Time     time.Duration `json:"time"`
 	InFlight int64         `json:"in_flight"`
-	// Refused counts the loads that a guard turned away, by its block.
+	// Refused counts the loads that a guard turned away, by its block. What a
+	// module refuses before the guards would never have been load.
 	Refused map[string]uint64 `json:"refused"`
 }
 

@@ -1,5 +1,7 @@
 // Package cache has the block that picks an endpoint's tiers and bounds its
 // memory.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package cache
 
 import (

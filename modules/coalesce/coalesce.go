@@ -1,4 +1,6 @@
 // Package coalesce has the block that says who shares a load.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package coalesce
 
 import (

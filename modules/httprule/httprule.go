@@ -1,6 +1,8 @@
 // Package httprule is the http block, which says what requests belong to an
 // endpoint or an origin and how they are cached. It adds nothing to the chain:
 // the seawallhttp adapter reads it.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package httprule
 
 import (

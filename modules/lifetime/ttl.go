@@ -1,5 +1,7 @@
 // Package lifetime has the blocks that say how long a result lives: ttl,
 // negative and refresh.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package lifetime
 
 import (

@@ -4,6 +4,8 @@
 // An operation becomes calls, which an exchange hands to the nodes that have
 // their keys. Each node sends the calls of many callers in one pipeline, and
 // has its own breaker. A listener hears the other instances.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package redisstore
 
 import (

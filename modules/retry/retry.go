@@ -1,5 +1,7 @@
 // Package retry has the retry block, which repeats idempotent calls that the
 // origin failed, with jittered backoff and under a budget.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package retry
 
 import (

@@ -1,6 +1,8 @@
 // Package sqlrule is the sql block, which says which statements belong to an
 // endpoint or an origin. It adds nothing to the chain: package seawallsql reads
 // it.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package sqlrule
 
 import (

@@ -1,5 +1,7 @@
 // Package tags has the block that tags an endpoint's entries, and invalidates
 // tags after its writes.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package tags
 
 import (

@@ -1,5 +1,7 @@
 // Package timeout has the timeout block, a deadline for each attempt at the
 // origin.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package timeout
 
 import (

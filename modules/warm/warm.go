@@ -1,5 +1,7 @@
 // Package warm has the block that loads keys ahead of demand: some at the start,
 // and the most read ones before they go stale.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package warm
 
 import (

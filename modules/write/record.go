@@ -107,13 +107,10 @@ func (w queuedWrite) decode(t *modules.Type) (value any, err error) {
 	return value, nil
 }
 
-// Delta is a batch of increments to one counter.
+// Delta is a batch of increments to one counter, as in the root package.
 type Delta struct {
-	// ID is unique, at most 40 letters, digits and hyphens, and the same each time
-	// that the batch is delivered.
 	ID string
-	// N is the sum of the increments.
-	N int64
+	N  int64
 }
 
 func openDelta(record string) (d Delta, err error) {

@@ -43,7 +43,7 @@ func (q *queue) report() modules.Report {
 	case trouble != nil && waiting > 0:
 		report.State, report.Trouble = "stalled", fmt.Sprintf("%d keys wait: %v.", waiting, *trouble)
 	case dead > 0:
-		report.Trouble = fmt.Sprintf("%d dead letters wait to be retried or discarded.", dead)
+		report.State, report.Trouble = "dead letters", fmt.Sprintf("Dead letters to retry or discard: %d.", dead)
 	}
 	return report
 }

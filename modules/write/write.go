@@ -5,6 +5,8 @@
 // claims the records that are due for a lease, saves them through the endpoint's
 // guards, and settles each. A key has one claim at a time, which keeps its saves
 // in order, and a claim that runs out is taken by another instance.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package write
 
 import (

@@ -1,8 +1,9 @@
-// Package gate shares something scarce among calls by their rank. It is for
-// people who write a guard.
+// Package gate shares something scarce among calls by their rank.
 //
 // A caller with nothing else to go on may wait, first come first served. The
 // others never queue, never pass a waiter, and leave a reserve behind.
+//
+// Its exported names are for Seawall's own packages, and may change.
 package gate
 
 import (
