@@ -286,6 +286,23 @@ func TestAdminInspectsAndInvalidates(t *testing.T) {
 	})
 }
 
+func TestAdminWarnsOfChangesThatMissTheirAim(t *testing.T) {
+	client := open(t, "origin \"o\" {\n rate_limit { limit = 800 }\n}\n"+endpoint(`origin = "o"`, minute))
+	bind(t, client, "e", func(context.Context, int) (string, error) { return "", nil })
+	for _, c := range []struct{ method, path, body, want string }{
+		{"POST", "/v1/invalidate", `{"endpoint": "e", "keys": ["7", "042"]}`, `that key is spelled "42"`},
+		{"POST", "/v1/invalidate", `{"endpoint": "e", "keys": ["42"]}`, ""},
+		{"PATCH", "/v1/origins/o/modules/rate_limit", `{"burst": 3}`, ""},
+		{"PATCH", "/v1/endpoints/e/modules/concurrency", `{"max": 3}`, ""},
+		{"PATCH", "/v1/endpoints/e/modules/rate_limit", `{"burst": 3}`, `adds a second rate_limit, with its defaults; to change the one in force, name origin "o"`},
+	} {
+		got := strings.Join(operate(t, client).change(c.method, c.path, c.body).Warnings, "\n")
+		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%s %s: got the warnings %q, want %q", c.path, c.body, got, c.want)
+		}
+	}
+}
+
 func TestAdminIsClosedToOtherSites(t *testing.T) {
 	client := open(t, adminBlock("127.0.0.1:0", "")+endpoint())
 	op := operateAt(t, client.AdminAddr())

@@ -63,6 +63,13 @@ func (s *Server) invalidate(r *request) (any, error) {
 	case s.engine.Store() == nil:
 		change.Scope = api.ScopeInstance
 	}
+	// This only warns, since an instance of another build may know the key.
+	for _, key := range in.Keys {
+		if err := s.engine.CheckKey(in.Endpoint, key); err != nil {
+			change.Warnings = []string{fmt.Sprintf("%.80q drops nothing here, as it is %v", key, err)}
+			break
+		}
+	}
 	s.engine.Emit(modules.Event{
 		Kind: eventInvalidated, Scope: modules.Scope{Endpoint: in.Endpoint},
 		Detail: fmt.Sprintf("%s invalidated %s", actorOf(r.Request), what),

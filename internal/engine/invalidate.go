@@ -29,6 +29,26 @@ func (b *Binding) Invalidate(ctx context.Context, keys ...string) error {
 	return b.e.invalidate(ctx, subjects)
 }
 
+// CheckKey returns why no binding of the endpoint could have spelled a key so. It
+// returns nil if one could, or if none can tell.
+func (e *Engine) CheckKey(endpoint, key string) (err error) {
+	e.mu.Lock()
+	var bindings []*Binding
+	if s := e.sites[modules.Scope{Endpoint: endpoint}]; s != nil {
+		bindings = slices.Clone(s.bindings[1:])
+	}
+	e.mu.Unlock()
+	for _, b := range bindings {
+		if b.typ.ParseKey == nil {
+			return nil
+		}
+		if _, err = b.typ.ParseKey(key); err == nil {
+			return nil
+		}
+	}
+	return err
+}
+
 // InvalidateEndpoint drops all of an endpoint's entries, in every partition.
 func (e *Engine) InvalidateEndpoint(ctx context.Context, endpoint string) error {
 	if _, err := e.Plain(endpoint); err != nil {

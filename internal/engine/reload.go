@@ -73,7 +73,7 @@ func (e *Engine) build(file *policy.File, overrides []policy.Override, open open
 	if len(problems) > 0 {
 		return g, tidy(problems)
 	}
-	g.warnings = tidy(g.warnings)
+	g.warnings = tidy(append(g.warnings, p.Warnings...))
 	return g, nil
 }
 

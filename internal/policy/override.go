@@ -87,6 +87,19 @@ func (r *resolver) overrideSections(o Override, sections []section) {
 	}
 }
 
+// warnOfSecondGuards finds overrides that were likely meant for an endpoint's origin.
+func (p *Policy) warnOfSecondGuards() {
+	for _, e := range p.Endpoints {
+		i := slices.IndexFunc(p.Origins, func(o Section) bool { return o.Scope.Origin == e.Scope.Origin })
+		for _, b := range e.Blocks {
+			if i >= 0 && b.Site.Block == overridden && slices.ContainsFunc(p.Origins[i].Blocks, func(o Block) bool { return o.Name == b.Name }) {
+				p.Warnings.add(overridden, "%s: this adds a second %s, with its defaults; to change the one in force, name origin %s",
+					b.Site.Title, b.Name, quote(e.Scope.Origin))
+			}
+		}
+	}
+}
+
 func (b block) patched(patch block) block {
 	patch.at = b.at
 	return b.merged(patch)

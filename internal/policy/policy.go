@@ -23,6 +23,8 @@ type Policy struct {
 	Admin     *Admin
 	Origins   []Section
 	Endpoints []Section
+	// Warnings are about the overrides. Modules give those about their blocks.
+	Warnings Problems
 }
 
 // Store is a store block. Name is its second label, and "" for the cache's.

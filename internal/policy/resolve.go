@@ -46,6 +46,7 @@ func (f *File) Resolve(overrides []Override) (*Policy, error) {
 	for _, s := range r.endpoints {
 		policy.Endpoints = append(policy.Endpoints, r.section(s))
 	}
+	policy.warnOfSecondGuards()
 	return policy, r.problems.err()
 }
 
