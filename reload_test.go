@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -140,7 +141,11 @@ func TestPromise9AThousandReloadsUnderLoad(t *testing.T) {
 
 	// What is left runs the last policy, and does not grow with their number.
 	testenv.Eventually(t, "the old policies' goroutines to end", func() bool {
-		return strings.Count(fmt.Sprint(goleak.Find(others)), "Goroutine ") < 30
+		// Without redis-server, the stand-in's goroutines are in this process too.
+		left := slices.DeleteFunc(strings.Split(fmt.Sprint(goleak.Find(others)), "Goroutine ")[1:], func(stack string) bool {
+			return strings.Contains(stack, "testenv/proxy.") || strings.Contains(stack, "/miniredis/")
+		})
+		return len(left) < 30
 	})
 	must(t, client.Close())
 	testenv.Eventually(t, "every goroutine to end", func() bool { return goleak.Find(others) == nil })
