@@ -52,7 +52,7 @@ func (b *begunError) Error() string {
 }
 
 func (b *begunError) Is(target error) bool {
-	return !errors.Is(modules.ErrRefused, target) && errors.Is(b.err, target)
+	return target != modules.ErrRefused && errors.Is(b.err, target)
 }
 
 func (b *begunError) As(target any) bool { return errors.As(b.err, target) }
