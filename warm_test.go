@@ -200,7 +200,7 @@ func TestAReloadLeavesNoStartOpenForAnAdapter(t *testing.T) {
 		must(t, reload(text))
 		bind(t, client, "e", newOrigin().load)
 		synctest.Wait()
-		equal(t, "state", blockOf(t, client, "warm").State, "warm")
+		equal(t, "state", blockOf(t, client, "warm").State, "done")
 		equal(t, "ready", client.Stats().Ready, true)
 	})
 }

@@ -94,7 +94,7 @@ func (w *Warm) Report() modules.Report {
 			sum.err = s.err
 		}
 	}
-	report := modules.Report{State: "warm", Starting: !sum.done && time.Since(p.began) < w.Wait, Metrics: []modules.Metric{
+	report := modules.Report{State: "done", Starting: !sum.done && time.Since(p.began) < w.Wait, Metrics: []modules.Metric{
 		{Name: "start_loads", Help: "Keys and queries to load at the start.", Value: float64(sum.total)},
 		{Name: "start_loaded", Help: "Those that are loaded.", Value: float64(sum.loaded)},
 		{Name: "start_failed", Help: "Those that were given up.", Value: float64(sum.failed)},
