@@ -111,12 +111,16 @@ func TestSoakMemoryAndGoroutinesLevelOff(t *testing.T) {
 		func() { failing.Store(true) }, func() { failing.Store(false) }, server.Freeze, server.Thaw,
 		func() { stalls.Store(true) }, func() { stalls.Store(false) }, nothing, nothing,
 	}
+	// Samples keep their distance from the client's sweep, or its sawtooth would pass for growth.
+	every := time.Minute / time.Duration(len(faults))
+	time.Sleep(every / 2)
+	step := time.Tick(every)
 	var heaps, goroutines []int
 	for minute := range int(*soakFor / time.Minute) {
 		heaps, goroutines = append(heaps, 0), append(goroutines, 0)
 		for _, fault := range faults {
 			fault()
-			time.Sleep(time.Minute / time.Duration(len(faults)))
+			<-step
 			runtime.GC()
 			var m runtime.MemStats
 			runtime.ReadMemStats(&m)
