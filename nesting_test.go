@@ -122,6 +122,38 @@ func TestPartitionsSeparateKeysFlightsAndTags(t *testing.T) {
 	})
 }
 
+func TestAnApplicationsOwnTenantIsAPartition(t *testing.T) {
+	type tenantKey struct{}
+	of := func(ctx context.Context) string {
+		tenant, _ := ctx.Value(tenantKey{}).(string)
+		return tenant
+	}
+	into := func(ctx context.Context, tenant string) context.Context {
+		return context.WithValue(ctx, tenantKey{}, tenant)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		client := open(t, endpoint(minute, `partitioned = true`, `stale { serve = "at_once" }`), seawall.WithPartitions(of, into))
+		o := newOrigin()
+		o.slow(time.Second)
+		ep := bind(t, client, "e", func(ctx context.Context, key string) (string, error) { return o.load(ctx, of(ctx)+"/"+key) })
+		a, b := into(t.Context(), "a"), into(t.Context(), "b")
+		fetch(a, ep, "k").is(t, "a/k v1", seawall.SourceOrigin)
+		fetch(b, ep, "k").is(t, "b/k v1", seawall.SourceOrigin)
+
+		o.bump()
+		must(t, ep.Invalidate(a, "k"))
+		fetch(a, ep, "k").is(t, "a/k v2", seawall.SourceOrigin)
+		fetch(b, ep, "k").is(t, "b/k v1", seawall.SourceMemory)
+
+		time.Sleep(time.Minute)
+		fetch(b, ep, "k").isStale(t, "b/k v1", seawall.ErrLoading)
+		time.Sleep(2 * time.Second)
+		fetch(b, ep, "k").is(t, "b/k v2", seawall.SourceMemory)
+
+		wantErr(t, fetch(seawall.Partition(t.Context(), "a"), ep, "k").err, seawall.ErrNoPartition)
+	})
+}
+
 func TestATenantsDataIsNotCachedInASharedPage(t *testing.T) {
 	client := open(t, endpoint(minute, `partitioned = true`)+named("page", hour))
 	inner := bind(t, client, "e", func(ctx context.Context, _ string) (string, error) { return seawall.PartitionOf(ctx), nil })
